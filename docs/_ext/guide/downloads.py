@@ -1,0 +1,102 @@
+"""Each page with cells as a Jupyter notebook, and as a zip that also holds its sources."""
+
+import io
+import json
+import zipfile
+from html import escape
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.util import logging
+from sphinx.util.typing import ExtensionMetadata
+
+from .pages import Cell, Page
+from .plain_markdown import PlainMarkdown
+from .state import builds
+
+logger = logging.getLogger(__name__)
+
+_METADATA = {
+    "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
+    "language_info": {"name": "python"},
+}
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    app.connect("doctree-resolved", _offer)
+    return {"parallel_read_safe": True}
+
+
+def files(page: Page, root: Path, site_url: str = "") -> dict[str, bytes]:
+    """The notebook and its sources, by name."""
+    markdown = PlainMarkdown(page.path, root, site_url)
+    cells = [_cell(cell, markdown) for cell in page.cells]
+    # The note goes under the title, which is the first line of the first cell.
+    title, _, rest = cells[0]["source"].partition("\n")
+    if page.cells[0].kind == "markdown":
+        cells[0]["source"] = f"{title}\n\n*{needs(page)}*\n{rest}"
+    notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": _METADATA, "cells": cells}
+    return {f"{page.path.stem}.ipynb": json.dumps(notebook, indent=1).encode(), **page.sources}
+
+
+def archive(name: str, contents: dict[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as bundle:
+        for file, content in contents.items():
+            # A fixed date in the past: make distrusts a file from the future of the reader's time zone.
+            entry = zipfile.ZipInfo(f"{name}/{file}")
+            entry.external_attr = 0o644 << 16
+            bundle.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def needs(page: Page) -> str:
+    packages = [f"opsmith[{','.join(dict.fromkeys(['notebook', *page.extras]))}]", *page.packages]
+    text = f"This notebook needs a C++ compiler and {', '.join(f'`{name}`' for name in packages)}."
+    if page.sources:
+        text += f" Keep {', '.join(f'`{name}`' for name in page.sources)} beside it."
+    return text
+
+
+def _cell(cell: Cell, markdown: PlainMarkdown) -> dict[str, Any]:
+    if cell.kind == "markdown":
+        return {"cell_type": "markdown", "metadata": {}, "source": markdown.convert(cell.text)}
+    metadata: dict[str, Any] = {"tags": cell.tags}
+    if "solution" in cell.tags:
+        metadata["jupyter"] = {"source_hidden": True, "outputs_hidden": True}
+    return {
+        "cell_type": "code",
+        "metadata": metadata,
+        "source": cell.code,
+        "outputs": [],
+        "execution_count": None,
+    }
+
+
+def _offer(app: Sphinx, doctree: nodes.document, name: str) -> None:
+    """Write a page's downloads beside its HTML, and link to them under the title."""
+    page = builds[app].pages[name]
+    if all(
+        cell.kind == "markdown" or {"remove-cell", "remove-input"} & set(cell.tags) for cell in page.cells
+    ):
+        return
+    try:
+        contents = files(page, Path(app.srcdir), app.config.html_baseurl)
+    except (OSError, ValueError) as error:
+        logger.error("cannot write the page as a notebook: %s", error, location=name)
+        return
+    stem = page.path.stem
+    folder = (app.outdir / name).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / f"{stem}.ipynb").write_bytes(contents[f"{stem}.ipynb"])
+    (folder / f"{stem}.zip").write_bytes(archive(stem, contents))
+    html = (
+        f'<p class="downloads" title="{escape(needs(page).replace("`", ""))}">Run this page yourself: '
+        f'<a download href="{quote(stem)}.zip">notebook with sources (.zip)</a> or '
+        f'<a download href="{quote(stem)}.ipynb">notebook alone (.ipynb)</a></p>'
+    )
+    if title := doctree.next_node(nodes.title):
+        title.parent.insert(title.parent.index(title) + 1, nodes.raw("", html, format="html"))

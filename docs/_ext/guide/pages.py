@@ -1,0 +1,146 @@
+"""A page as its author wrote it: cells, source files and needed packages."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+from myst_nb.core.read import MystMetadataParsingError, read_myst_markdown_notebook
+from myst_parser.config.main import MdParserConfig
+
+from . import shell
+
+_SPHINX_KEYS = {"orphan", "tocdepth", "nosearch", "myst", "html_theme.sidebar_secondary.remove"}
+_JUPYTEXT_KEYS = {"file_format", "jupytext", "kernelspec"}
+_OUR_KEYS = {"sources": list, "extras": list, "packages": list, "timings": bool}
+_CELL_OPTIONS = {"tags", "alt", "expect", "mystnb"}
+_TAGS = {"solution", "raises-exception", "shows-warning", "scroll-output"} | {
+    f"{action}-{part}" for action in ("hide", "remove") for part in ("cell", "input", "output")
+}
+
+
+class PageError(Exception):
+    """A mistake at one line of a page."""
+
+    def __init__(self, line: int, message: str) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass
+class Cell:
+    kind: str  # "markdown", "python" or "console"
+    text: str
+    line: int
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tags(self) -> list[str]:
+        return list(self.options.get("tags", []))
+
+    @property
+    def code(self) -> str:
+        """What a Jupyter kernel is given."""
+        if self.kind == "console":
+            return "\n".join(["%%bash", *shell.commands(self.text)])
+        return self.text
+
+
+@dataclass
+class Page:
+    path: Path
+    cells: list[Cell]
+    sources: dict[str, bytes] = field(default_factory=dict)  # by name in the page's folder
+    extras: list[str] = field(default_factory=list)
+    packages: list[str] = field(default_factory=list)
+    timings: bool = False
+    sphinx_metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def runs(self) -> bool:
+        return any(cell.kind != "markdown" for cell in self.cells)
+
+
+def read_page(path: Path, root: Path) -> Page:
+    """Read a page, and its sources from under ``root``."""
+    return parse_page(path.read_text(encoding="utf-8-sig"), path, root)
+
+
+def parse_page(text: str, path: Path, root: Path) -> Page:
+    config = MdParserConfig(enable_extensions={"colon_fence"})
+    try:
+        notebook = read_myst_markdown_notebook(text.rstrip() or "#", config, add_source_map=True, path=path)
+    except (MystMetadataParsingError, yaml.YAMLError) as error:
+        place = re.search(r"cell \d+ at line (\d+)", str(error))
+        raise PageError(int(place[1]) if place else 1, str(error)) from error
+
+    front = dict(notebook.metadata)
+    starts = front.pop("source_map")
+    _check_front_matter(front)
+    lines = [*text.splitlines(), "#"]
+    cells = []
+    for cell, start in zip(notebook.cells, starts, strict=True):
+        if cell.cell_type == "markdown":
+            first = next(index for index in range(start, len(lines)) if lines[index].strip())
+            cells.append(Cell("markdown", cell.source, first + 1))
+        else:
+            cells += code_cells(_language(lines[start - 1], start), cell.source, start, dict(cell.metadata))
+    return Page(
+        path,
+        cells,
+        sources=_read_sources(front.get("sources", []), root),
+        extras=front.get("extras", []),
+        packages=front.get("packages", []),
+        timings=front.get("timings", False),
+        sphinx_metadata={key: value for key, value in front.items() if key in _SPHINX_KEYS},
+    )
+
+
+def code_cells(kind: str, text: str, line: int, options: dict[str, Any]) -> list[Cell]:
+    """One code cell, and after a shell's ``cd`` a hidden one that takes the kernel along."""
+    cell = Cell(kind, text, line, options)
+    if unknown := (options.keys() - _CELL_OPTIONS) | (set(cell.tags) - _TAGS):
+        raise PageError(line, f"unknown cell option or tag {min(unknown)!r}; no cell can be skipped")
+    if kind != "console":
+        return [cell]
+    try:
+        moves = shell.folders_entered(shell.commands(text))
+    except ValueError as error:
+        raise PageError(line, str(error)) from error
+    follow = "\n".join(f"%cd -q {folder}" for folder in moves)
+    return [cell, Cell("python", follow, line, {"tags": ["remove-cell"]})] if moves else [cell]
+
+
+def title_of(path: Path) -> str:
+    heading = re.search(r"^# (.+)", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
+    return heading[1] if heading else path.stem
+
+
+def _language(fence: str, line: int) -> str:
+    match fence.strip("`~ ").split():
+        case ["{code-cell}"] | ["{code-cell}", "python" | "ipython3"]:
+            return "python"
+        case ["{code-cell}", "console"]:
+            return "console"
+    raise PageError(line, "a cell starts with {code-cell} or {code-cell} console")
+
+
+def _check_front_matter(front: dict[str, Any]) -> None:
+    for key, value in front.items():
+        if key not in _OUR_KEYS.keys() | _SPHINX_KEYS | _JUPYTEXT_KEYS:
+            raise PageError(1, f"unknown front matter key {key!r}; ours are {', '.join(_OUR_KEYS)}")
+        if key in _OUR_KEYS and not isinstance(value, _OUR_KEYS[key]):
+            raise PageError(1, f"front matter key {key!r} must be a {_OUR_KEYS[key].__name__}")
+
+
+def _read_sources(names: list[str], root: Path) -> dict[str, bytes]:
+    sources = {}
+    for name in names:
+        path = root / name
+        if not path.is_file():
+            raise PageError(1, f"source {name} is not a file; paths start at the repository's root")
+        if path.name in sources:
+            raise PageError(1, f"two sources are named {path.name}")
+        sources[path.name] = path.read_bytes()
+    return sources

@@ -1,0 +1,103 @@
+"""The project's commands. Run one with ``python -m nox -s NAME``; arguments after ``--`` pass through."""
+
+import hashlib
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+import nox
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "tests", "docs"]
+
+ROOT = Path(__file__).parent.resolve()
+PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
+WHEEL_FOLDER = ROOT / ".nox" / "wheel"
+
+
+@nox.session
+def docs(session: nox.Session) -> None:
+    """Run the pages and write the site to _build/html."""
+    install(session, "docs")
+    session.run(
+        "sphinx-build", "--fail-on-warning", "-d", "_build/doctrees", ".", "_build/html", *session.posargs
+    )
+    session.log(f"The site starts at {ROOT / '_build/html/index.html'}")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests against the installed wheel."""
+    install(session, "tests")
+    session.run("pytest", "--numprocesses=auto", "--dist=loadscope", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Check style and types, in Python, C++ and CUDA."""
+    install_once(session, "requirements", requirements("lint"))
+    session.run("ruff", "check")
+    session.run("ruff", "format", "--check")
+    session.run("mypy")
+    folders = [path for path in ROOT.glob("[!._]*") if path.is_dir() and path.name not in ("build", "dist")]
+    sources = [path for path in files_under(folders) if path.suffix in (".cc", ".cpp", ".h", ".cu", ".cuh")]
+    if sources:
+        session.run("clang-format", "--dry-run", "--Werror", *sources, log=False)
+
+
+@nox.session
+def lab(session: nox.Session) -> None:
+    """Open the tutorials in JupyterLab, each in a folder with its sources."""
+    install(session, "lab")
+    session.run("python", "-m", "guide.lab", ".", "_build/lab", env={"PYTHONPATH": "docs/_ext"})
+    session.run("jupyter", "lab", "--ServerApp.root_dir=_build/lab", *session.posargs)
+
+
+def install(session: nox.Session, group: str) -> None:
+    """Install a dependency group, and Opsmith as it is in the checkout now."""
+    install_once(session, "requirements", requirements(group))
+    install_once(session, "opsmith", ["--force-reinstall", "--no-deps", str(wheel(session))])
+
+
+def requirements(group: str) -> list[str]:
+    return [*PROJECT["project"]["dependencies"], *nox.project.dependency_groups(PROJECT, group)]
+
+
+def install_once(session: nox.Session, name: str, arguments: list[str]) -> None:
+    """Run pip, unless its last successful run under this name had the same arguments."""
+    stamp = Path(session.virtualenv.location) / f"{name}.installed"
+    if not stamp.exists() or stamp.read_text() != repr(arguments):
+        stamp.unlink(missing_ok=True)
+        # Under --no-install nothing is installed, and the result is None.
+        if session.run_install("python", "-m", "pip", "install", "--quiet", *arguments):
+            stamp.write_text(repr(arguments))
+
+
+def wheel(session: nox.Session) -> Path:
+    """The wheel that all sessions share, built again only when its sources have changed."""
+    digest = hashlib.sha256(sys.version.encode())
+    for path in [ROOT / "pyproject.toml", ROOT / "CMakeLists.txt", *files_under([ROOT / "src"])]:
+        digest.update(bytes(path.relative_to(ROOT)) + b"\0" + path.read_bytes())
+    wheels = WHEEL_FOLDER / "dist"
+    folder = wheels / digest.hexdigest()[:16]
+    if not any(folder.glob("*.whl")):
+        # The build tools and the object files stay, so an edit recompiles only what it touches.
+        tools = WHEEL_FOLDER / f"tools-{sys.implementation.cache_tag}"
+        pip = ["python", "-m", "pip", "--python", str(tools)]
+        if not tools.exists():
+            session.run("python", "-m", "venv", "--without-pip", tools)
+        session.run(*pip, "install", "--quiet", "cmake", "ninja", *PROJECT["build-system"]["requires"])
+        shutil.rmtree(wheels, ignore_errors=True)
+        session.log("Building Opsmith. The first time, compiling its core takes a minute or two.")
+        settings = ["--no-build-isolation", f"--config-settings=build-dir={tools / 'objects'}"]
+        session.run(*pip, "wheel", "--quiet", "--no-deps", *settings, "--wheel-dir", folder, ROOT)
+    return next(folder.glob("*.whl"))
+
+
+def files_under(folders: Iterable[Path]) -> list[Path]:
+    """Source files only: nothing that Python or an in-place build left behind."""
+    paths = (path for folder in folders if not (folder / "pyvenv.cfg").exists() for path in folder.rglob("*"))
+    return sorted(path for path in paths if path.is_file() and path.suffix not in (".pyc", ".so"))

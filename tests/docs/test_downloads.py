@@ -1,0 +1,33 @@
+"""Each tutorial's zip runs from an empty folder, in a Jupyter kernel with none of the build's additions.
+
+The builder's cache is shared with the site's build, so between them they compile each source once.
+"""
+
+import io
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from guide import downloads
+from guide.pages import read_page
+from guide.runtime import Runtime
+from guide.sandbox import sandbox
+
+TUTORIALS = sorted((Path(__file__).parents[2] / "tutorials").rglob("*.md"))
+
+
+@pytest.mark.downloads
+@pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
+def test_the_zip_runs(path, repository):
+    page = read_page(path, repository)
+    bundle = downloads.archive(path.stem, downloads.files(page, repository))
+    # The sandbox is here only to catch what a notebook installs with pip.
+    with sandbox({}, Runtime("opsmith", repository)) as box, zipfile.ZipFile(io.BytesIO(bundle)) as opened:
+        opened.extractall(box.folder)
+        command = [box.python, "-c", "import nbclient.cli; nbclient.cli.main()", f"{path.stem}.ipynb"]
+        result = subprocess.run(
+            command, cwd=box.folder / path.stem, env=box.variables, capture_output=True, text=True
+        )
+    assert result.returncode == 0, result.stderr
