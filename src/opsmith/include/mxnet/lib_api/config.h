@@ -1,0 +1,52 @@
+// The standard headers that extension sources count on, and the macros that decide linkage.
+#ifndef MXNET_LIB_API_CONFIG_H_
+#define MXNET_LIB_API_CONFIG_H_
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <functional>
+#include <iostream>
+#include <map>
+#include <random>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#ifdef __NVCC__
+#include <cuda_runtime.h>
+#include <curand_kernel.h>
+#endif
+
+/// The version of the binary interface. A host loads only libraries of its own version.
+#define MX_LIBRARY_VERSION 11
+
+/// Keeps a function or variable out of the library's table of exported symbols.
+#define PRIVATE_SYMBOL __attribute__((visibility("hidden")))
+
+// Two libraries in one process must not share a registry or a message queue, so every function is hidden.
+// The public classes are not, or GCC would warn about each subclass of them. Instead they live in the inline
+// namespace opsmith_abi11, where what the compiler generates for them cannot be mistaken for MXNet's.
+#ifdef OPSMITH_PREBUILT_SUPPORT
+#define OPSMITH_LOCAL PRIVATE_SYMBOL
+#else
+#define OPSMITH_LOCAL inline PRIVATE_SYMBOL
+#endif
+
+// Entry points are weak, because each source file of a header-only library holds a copy.
+#define OPSMITH_EXPORT __attribute__((weak, visibility("default")))
+
+#define OPSMITH_PASTE_(left, right) left##right
+#define MX_STR_CONCAT(left, right) OPSMITH_PASTE_(left, right)
+#define MX_STRINGIFY(text) #text
+#define MX_TOSTRING(text) MX_STRINGIFY(text)
+#define MX_INT_RET int
+#define MX_VOID_RET void
+
+#endif  // MXNET_LIB_API_CONFIG_H_

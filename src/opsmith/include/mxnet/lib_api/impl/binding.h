@@ -1,0 +1,71 @@
+// What the tokens that _opRegGet gives out point to.
+//
+// A bare function pointer would not say which operator is being called, and the entry points need to know
+// that to check declared attributes. Hosts only hand tokens back, so a token can be a pointer to data.
+#ifndef MXNET_LIB_API_IMPL_BINDING_H_
+#define MXNET_LIB_API_IMPL_BINDING_H_
+
+#include <atomic>
+
+#include "../abi.h"
+#include "declaration.h"
+
+namespace opsmith {
+namespace internal {
+
+// The C++ objects that a compute call builds from the host's arrays, kept so that the next call need not
+// allocate them again.
+struct PRIVATE_SYMBOL Scratch {
+  std::atomic<bool> in_use{false};
+  std::vector<mxnet::ext::MXTensor> inputs;
+  std::vector<mxnet::ext::MXTensor> outputs;
+  std::vector<mxnet::ext::MXSparse> sparse_inputs;
+  std::vector<mxnet::ext::MXSparse> sparse_outputs;
+  bool has_attrs = false;
+  std::vector<std::string> given_keys;  // The text from which the two below were made.
+  std::vector<std::string> given_values;
+  Attrs attrs;
+  std::vector<AttrValue> attr_values;
+};
+
+// One callback of one operator. For parsing and inference, `op` is enough to find it.
+struct PRIVATE_SYMBOL Binding {
+  const mxnet::ext::CustomOp* op = nullptr;
+  const char* device = nullptr;
+  bool is_backward = false;
+  mxnet::ext::fcomp_t compute = nullptr;  // Null for short-form kernels.
+  mxnet::ext::createOpState_t create_state = nullptr;
+  Scratch scratch;
+};
+
+template <typename Token>
+PRIVATE_SYMBOL Binding& bindingOf(Token token) {
+  return *reinterpret_cast<Binding*>(token);
+}
+
+// The attributes as the operator's callbacks get them: checked and completed, if it declares any.
+OPSMITH_LOCAL Attrs attrsFor(const mxnet::ext::CustomOp& op, OPSMITH_ATTR_PARAMS) {
+  Attrs attrs = toAttrs(keys, values, attr_count);
+  if (const Declaration* declared = Declaration::of(op)) completeAttrs(*declared, &attrs);
+  return attrs;
+}
+
+// A copy that the host releases with _opCallFree.
+template <typename T>
+PRIVATE_SYMBOL T* copyForHost(const T* items, size_t count) {
+  T* copy = static_cast<T*>(malloc(count > 0 ? count * sizeof(T) : 1));
+  if (!copy) throw std::bad_alloc();
+  if (count > 0) memcpy(copy, items, count * sizeof(T));
+  return copy;
+}
+
+// A callback may assign a whole vector of results, but the host reads `count` of them.
+OPSMITH_LOCAL void checkLength(const char* what, size_t length, int count) {
+  if (length >= static_cast<size_t>(count)) return;
+  throw std::length_error(concat("the callback left ", length, " ", what, " where ", count, " are needed"));
+}
+
+}  // namespace internal
+}  // namespace opsmith
+
+#endif  // MXNET_LIB_API_IMPL_BINDING_H_

@@ -1,0 +1,147 @@
+// The entry points for forward and backward. They are on the path of every call, so a call like the one
+// before it allocates nothing.
+#ifndef MXNET_LIB_API_IMPL_ENTRY_COMPUTE_H_
+#define MXNET_LIB_API_IMPL_ENTRY_COMPUTE_H_
+
+#include <memory>
+
+#include "binding.h"
+#include "kernel.h"
+
+namespace opsmith {
+namespace internal {
+
+// Borrows a shared Scratch for one call, or makes a fresh one if another call is using it.
+class PRIVATE_SYMBOL ScratchLease {
+ public:
+  explicit ScratchLease(Scratch* shared)
+      : fresh_(shared->in_use.exchange(true, std::memory_order_acquire) ? new Scratch : nullptr),
+        scratch_(fresh_ ? fresh_.get() : shared) {}
+  ~ScratchLease() { scratch_->in_use.store(false, std::memory_order_release); }
+
+  Scratch* operator->() const { return scratch_; }
+  Scratch* get() const { return scratch_; }
+
+ private:
+  std::unique_ptr<Scratch> fresh_;
+  Scratch* scratch_;
+};
+
+// The inputs or the outputs of a call, as the ABI passes them: one array per field.
+struct PRIVATE_SYMBOL TensorArrays {
+  int count;
+  const int64_t** shapes;
+  int* ranks;
+  void** data;
+  int* dtypes;
+  size_t* versions;
+  const char** devices;
+  int* device_ids;
+  int* storage;
+  void** indices;
+  int64_t* indices_lengths;
+  void** indptr;
+  int64_t* indptr_lengths;
+};
+
+#define OPSMITH_TENSOR_ARRAYS(side)                                                                         \
+  TensorArrays {                                                                                            \
+    side##_count, side##_shapes, side##_ranks, side##_data, side##_dtypes, side##_versions, side##_devices, \
+        side##_device_ids, side##_storage, side##_indices, side##_indices_lengths, side##_indptr,           \
+        side##_indptr_lengths                                                                               \
+  }
+
+// Sets every field, because the last callback was free to change the vector and the tensors in it.
+OPSMITH_LOCAL void refreshTensors(const TensorArrays& given, std::vector<mxnet::ext::MXTensor>* tensors,
+                                  std::vector<mxnet::ext::MXSparse>* sparse_parts) {
+  tensors->resize(given.count);
+  sparse_parts->resize(given.count);
+  for (int i = 0; i < given.count; ++i) {
+    mxnet::ext::MXTensor& tensor = (*tensors)[i];
+    tensor.data_ptr = given.data[i];
+    tensor.shape.assign(given.shapes[i], given.shapes[i] + (given.ranks[i] > 0 ? given.ranks[i] : 0));
+    tensor.dtype = static_cast<mxnet::ext::MXDType>(given.dtypes[i]);
+    tensor.verID = given.versions[i];
+    if (strcmp(tensor.ctx.dev_type.c_str(), given.devices[i]) != 0) tensor.ctx.dev_type = given.devices[i];
+    tensor.ctx.dev_id = given.device_ids[i];
+    tensor.stype = static_cast<mxnet::ext::MXStorageType>(given.storage[i]);
+    if (tensor.stype != mxnet::ext::kDefaultStorage) {
+      const bool is_csr = tensor.stype == mxnet::ext::kCSRStorage;
+      mxnet::ext::MXSparse& parts = (*sparse_parts)[i];
+      parts.set(given.data[i], given.shapes[i], given.ranks[i], given.indices[i], given.indices_lengths[i],
+                is_csr ? given.indptr[i] : nullptr, is_csr ? given.indptr_lengths[i] : 0);
+      tensor.data_ptr = &parts;
+    }
+    tensor.setDLTensor();
+  }
+}
+
+OPSMITH_LOCAL bool hasSameAttrs(const Scratch& scratch, OPSMITH_ATTR_PARAMS) {
+  if (!scratch.has_attrs || scratch.given_keys.size() != static_cast<size_t>(attr_count)) return false;
+  for (int i = 0; i < attr_count; ++i) {
+    if (scratch.given_keys[i] != keys[i] || scratch.given_values[i] != values[i]) return false;
+  }
+  return true;
+}
+
+OPSMITH_LOCAL void refreshAttrs(const Declaration* declared, OPSMITH_ATTR_PARAMS, Scratch* scratch) {
+  if (hasSameAttrs(*scratch, keys, values, attr_count)) return;
+  scratch->has_attrs = false;  // It stays so if the new ones are refused.
+  scratch->attrs = toAttrs(keys, values, attr_count);
+  if (declared) scratch->attr_values = completeAttrs(*declared, &scratch->attrs);
+  scratch->given_keys.assign(keys, keys + attr_count);
+  scratch->given_values.assign(values, values + attr_count);
+  scratch->has_attrs = true;
+}
+
+// The ABI does not say which operator a state belongs to, so all states share these two.
+OPSMITH_LOCAL Scratch* statefulScratch(bool is_forward) {
+  static Scratch* const forward = new Scratch;
+  static Scratch* const backward = new Scratch;
+  return is_forward ? forward : backward;
+}
+
+}  // namespace internal
+}  // namespace opsmith
+
+extern "C" {
+
+OPSMITH_EXPORT int _opCallFCompute(mxnet::ext::fcomp_t token, OPSMITH_ATTR_PARAMS, OPSMITH_COMPUTE_PARAMS) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    Binding& binding = bindingOf(token);
+    const Declaration* declared = Declaration::of(*binding.op);
+    const ScratchLease scratch(&binding.scratch);
+    refreshAttrs(declared, keys, values, attr_count, scratch.get());
+    refreshTensors(OPSMITH_TENSOR_ARRAYS(in), &scratch->inputs, &scratch->sparse_inputs);
+    refreshTensors(OPSMITH_TENSOR_ARRAYS(out), &scratch->outputs, &scratch->sparse_outputs);
+    const mxnet::ext::OpResource resource(cpu_allocate, cpu_host, gpu_allocate, gpu_host, stream,
+                                          sparse_allocate, sparse_host, cpu_states, gpu_states);
+    if (binding.compute)
+      return binding.compute(scratch->attrs, &scratch->inputs, &scratch->outputs, resource);
+    Frame frame{*declared, scratch->attr_values, scratch->inputs, scratch->outputs,
+                resource,  binding.is_backward,  binding.device,  /*has_workspace=*/false};
+    runTypedKernel(frame);
+    return true;
+  });
+}
+
+OPSMITH_EXPORT int _opCallFStatefulCompute(int is_forward, void* state, OPSMITH_COMPUTE_PARAMS) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const ScratchLease scratch(statefulScratch(is_forward));
+    refreshTensors(OPSMITH_TENSOR_ARRAYS(in), &scratch->inputs, &scratch->sparse_inputs);
+    refreshTensors(OPSMITH_TENSOR_ARRAYS(out), &scratch->outputs, &scratch->sparse_outputs);
+    const mxnet::ext::OpResource resource(cpu_allocate, cpu_host, gpu_allocate, gpu_host, stream,
+                                          sparse_allocate, sparse_host, cpu_states, gpu_states);
+    auto* op = static_cast<mxnet::ext::CustomStatefulOp*>(state);
+    return is_forward ? op->Forward(&scratch->inputs, &scratch->outputs, resource)
+                      : op->Backward(&scratch->inputs, &scratch->outputs, resource);
+  });
+}
+
+}  // extern "C"
+
+#undef OPSMITH_TENSOR_ARRAYS
+
+#endif  // MXNET_LIB_API_IMPL_ENTRY_COMPUTE_H_

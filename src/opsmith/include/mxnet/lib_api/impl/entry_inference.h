@@ -1,0 +1,165 @@
+// The entry points that come before computing: parsing, inference, and the making of a state.
+#ifndef MXNET_LIB_API_IMPL_ENTRY_INFERENCE_H_
+#define MXNET_LIB_API_IMPL_ENTRY_INFERENCE_H_
+
+#include "binding.h"
+
+namespace opsmith {
+namespace internal {
+
+// A shape of unknown rank is an empty vector, and callbacks often read `shape[1]` without looking. So each
+// vector has spare room behind its end, filled with "unknown", and such a slip does not end the process.
+OPSMITH_LOCAL Shapes paddedShapes(unsigned int* const* dims, const int* ranks, int count) {
+  const int spare_dims = 8;
+  Shapes shapes(count);
+  for (int i = 0; i < count; ++i) {
+    const int rank = ranks && ranks[i] > 0 ? ranks[i] : 0;
+    shapes[i].assign(rank + spare_dims, static_cast<unsigned int>(unknown_dim));
+    shapes[i].resize(rank);
+    for (int axis = 0; axis < rank; ++axis) shapes[i][axis] = dims[i][axis];
+  }
+  return shapes;
+}
+
+OPSMITH_LOCAL void giveShapes(const Shapes& shapes, int count, unsigned int*** host_dims, int** host_ranks) {
+  std::vector<unsigned int*> dims;
+  std::vector<int> ranks;
+  for (int i = 0; i < count; ++i) {
+    dims.push_back(copyForHost(shapes[i].data(), shapes[i].size()));
+    ranks.push_back(static_cast<int>(shapes[i].size()));
+  }
+  *host_dims = copyForHost(dims.data(), dims.size());
+  *host_ranks = copyForHost(ranks.data(), ranks.size());
+}
+
+// Dtype and storage inference, which both deal in one integer per array.
+OPSMITH_LOCAL bool inferCodes(mxnet::ext::inferType_t infer, const Attrs& attrs, int* inputs, int input_count,
+                              int* outputs, int output_count) {
+  std::vector<int> input_codes(inputs, inputs + input_count);
+  std::vector<int> output_codes(output_count, -1);
+  if (!infer(attrs, &input_codes, &output_codes)) return false;
+  checkLength("input types", input_codes.size(), input_count);
+  checkLength("output types", output_codes.size(), output_count);
+  for (int i = 0; i < input_count; ++i) inputs[i] = input_codes[i];
+  for (int i = 0; i < output_count; ++i) outputs[i] = output_codes[i];
+  return true;
+}
+
+// Refuses a dtype during inference if it is certain that no forward would take it.
+OPSMITH_LOCAL void checkDTypeHasKernel(const mxnet::ext::CustomOp& op, int dtype) {
+  const Declaration* declared = Declaration::of(op);
+  if (!declared || dtype == -1 || !op.forward_fp.empty() || !op.create_op_fp.empty()) return;
+  findKernel(*declared, /*is_backward=*/false, /*device=*/nullptr, dtype);
+}
+
+}  // namespace internal
+}  // namespace opsmith
+
+extern "C" {
+
+OPSMITH_EXPORT int _opCallParseAttrs(mxnet::ext::parseAttrs_t token, OPSMITH_ATTR_PARAMS, int* input_count,
+                                     int* output_count) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
+    const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
+    if (const Declaration* declared = Declaration::of(op)) {
+      *input_count = static_cast<int>(declared->inputs.size());
+      *output_count = declared->output_count;
+    }
+    return !op.parse_attrs || op.parse_attrs(attrs, input_count, output_count);
+  });
+}
+
+OPSMITH_EXPORT int _opCallInferShape(mxnet::ext::inferShape_t token, OPSMITH_ATTR_PARAMS,
+                                     unsigned int** shapes, int* ranks, int input_count,
+                                     unsigned int*** input_shapes, int** input_ranks,
+                                     unsigned int*** output_shapes, int** output_ranks, int output_count) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
+    const mxnet::ext::inferShape_t infer = op.infer_shape ? op.infer_shape : opsmith::sameShape;
+    opsmith::Shapes inputs = paddedShapes(shapes, ranks, input_count);
+    opsmith::Shapes outputs = paddedShapes(nullptr, nullptr, output_count);
+    if (!infer(attrsFor(op, keys, values, attr_count), &inputs, &outputs)) return false;
+    checkLength("input shapes", inputs.size(), input_count);
+    checkLength("output shapes", outputs.size(), output_count);
+    if (output_count > 0 && outputs.size() > static_cast<size_t>(output_count) && outputs[0].empty() &&
+        !outputs.back().empty()) {
+      throw std::length_error(
+          "the list of output shapes has its length already: assign to it, do not append");
+    }
+    giveShapes(inputs, input_count, input_shapes, input_ranks);
+    giveShapes(outputs, output_count, output_shapes, output_ranks);
+    return true;
+  });
+}
+
+OPSMITH_EXPORT int _opCallInferType(mxnet::ext::inferType_t token, OPSMITH_ATTR_PARAMS, int* inputs,
+                                    int input_count, int* outputs, int output_count) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
+    const mxnet::ext::inferType_t infer = op.infer_type ? op.infer_type : opsmith::sameDType;
+    const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
+    if (!inferCodes(infer, attrs, inputs, input_count, outputs, output_count)) return false;
+    if (input_count > 0) checkDTypeHasKernel(op, inputs[0]);
+    return true;
+  });
+}
+
+OPSMITH_EXPORT int _opCallInferSType(mxnet::ext::inferSType_t token, OPSMITH_ATTR_PARAMS, int* inputs,
+                                     int input_count, int* outputs, int output_count) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
+    const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
+    return inferCodes(op.infer_storage_type, attrs, inputs, input_count, outputs, output_count);
+  });
+}
+
+OPSMITH_EXPORT int _opCallMutateInputs(mxnet::ext::mutateInputs_t token, OPSMITH_ATTR_PARAMS, int** indices,
+                                       int* index_count) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
+    std::vector<int> mutated;
+    if (op.mutate_inputs) {
+      if (!op.mutate_inputs(attrsFor(op, keys, values, attr_count), &mutated)) return false;
+    } else {
+      const std::vector<InputSpec>& specs = Declaration::of(op)->inputs;
+      for (size_t i = 0; i < specs.size(); ++i) {
+        if (specs[i].is_mutable) mutated.push_back(static_cast<int>(i));
+      }
+    }
+    *indices = copyForHost(mutated.data(), mutated.size());
+    *index_count = static_cast<int>(mutated.size());
+    return true;
+  });
+}
+
+OPSMITH_EXPORT int _opCallCreateOpState(mxnet::ext::createOpState_t token, OPSMITH_ATTR_PARAMS,
+                                        const char* device_type, int device_index, unsigned int** shapes,
+                                        int* ranks, int input_count, const int* dtypes, void** state) {
+  using namespace opsmith::internal;
+  return guarded([&]() -> bool {
+    const Binding& binding = bindingOf(token);
+    const opsmith::Attrs attrs = attrsFor(*binding.op, keys, values, attr_count);
+    const mxnet::ext::MXContext device(device_type, device_index);
+    const std::vector<int> types(dtypes, dtypes + input_count);
+    mxnet::ext::CustomStatefulOp* made = nullptr;
+    if (!binding.create_state(attrs, device, paddedShapes(shapes, ranks, input_count), types, &made))
+      return false;
+    if (!made) throw std::logic_error("createOpState returned MX_SUCCESS without storing a state");
+    *state = made;
+    return true;
+  });
+}
+
+OPSMITH_EXPORT void _opCallDestroyOpState(void* state) {
+  delete static_cast<mxnet::ext::CustomStatefulOp*>(state);
+}
+
+}  // extern "C"
+
+#endif  // MXNET_LIB_API_IMPL_ENTRY_INFERENCE_H_

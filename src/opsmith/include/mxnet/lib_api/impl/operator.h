@@ -1,0 +1,174 @@
+// CustomOp's methods. They run while the library is being loaded, when an exception would end the process,
+// so they only record; entry_library.h looks for contradictions afterwards.
+#ifndef MXNET_LIB_API_IMPL_OPERATOR_H_
+#define MXNET_LIB_API_IMPL_OPERATOR_H_
+
+#include "../operator.h"
+#include "declaration.h"
+
+namespace mxnet {
+namespace ext {
+inline namespace opsmith_abi11 {
+
+OPSMITH_LOCAL CustomStatefulOp::CustomStatefulOp() {}
+OPSMITH_LOCAL CustomStatefulOp::~CustomStatefulOp() {}
+
+OPSMITH_LOCAL MXReturnValue CustomStatefulOp::Backward(std::vector<MXTensor>*, std::vector<MXTensor>*,
+                                                       const OpResource&) {
+  opsmith::internal::MessageRing::get().add()
+      << "the operator has no gradient: its state does not override Backward";
+  return MX_FAIL;
+}
+
+OPSMITH_LOCAL CustomOp::CustomOp(const char* op_name) : name(op_name) {}
+
+OPSMITH_LOCAL opsmith::internal::Declaration& CustomOp::declaration() {
+  if (!declaration_) declaration_ = new opsmith::internal::Declaration;
+  return *declaration_;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::describe(const char* description) {
+  declaration().description = description;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::input(const char* input_name, const char* description) {
+  declaration().inputs.push_back({input_name, description, /*is_mutable=*/false});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::mutableInput(const char* input_name, const char* description) {
+  declaration().inputs.push_back({input_name, description, /*is_mutable=*/true});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::outputs(int count) {
+  declaration().output_count = count;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::floatAttr(const char* attr_name, double default_value,
+                                            const char* description) {
+  const std::string text = opsmith::internal::floatText(default_value);
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kFloat, false, text, description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::floatAttr(const char* attr_name, opsmith::Required,
+                                            const char* description) {
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kFloat, true, "", description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::intAttr(const char* attr_name, int64_t default_value,
+                                          const char* description) {
+  const std::string text = opsmith::internal::concat(default_value);
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kInt, false, text, description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::intAttr(const char* attr_name, opsmith::Required, const char* description) {
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kInt, true, "", description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::boolAttr(const char* attr_name, bool default_value,
+                                           const char* description) {
+  const std::string text = default_value ? "True" : "False";
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kBool, false, text, description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::boolAttr(const char* attr_name, opsmith::Required,
+                                           const char* description) {
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kBool, true, "", description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::stringAttr(const char* attr_name, const char* default_value,
+                                             const char* description) {
+  const std::string text = default_value;
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kString, false, text, description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::stringAttr(const char* attr_name, opsmith::Required,
+                                             const char* description) {
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kString, true, "", description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::shapeAttr(const char* attr_name,
+                                            std::initializer_list<int64_t> default_value,
+                                            const char* description) {
+  const std::string text = opsmith::shapeText(std::vector<int64_t>(default_value));
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kShape, false, text, description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::shapeAttr(const char* attr_name, opsmith::Required,
+                                            const char* description) {
+  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kShape, true, "", description});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::addTypedKernels(bool is_backward, const char* ctx,
+                                                  const opsmith::internal::TypedKernel* kernels,
+                                                  size_t count) {
+  for (size_t i = 0; i < count; ++i) declaration().kernels.push_back({is_backward, ctx, kernels[i]});
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setParseAttrs(parseAttrs_t callback) {
+  parse_attrs = callback;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setInferType(inferType_t callback) {
+  infer_type = callback;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setInferSType(inferSType_t callback) {
+  infer_storage_type = callback;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setInferShape(inferShape_t callback) {
+  infer_shape = callback;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setMutateInputs(mutateInputs_t callback) {
+  mutate_inputs = callback;
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setForward(fcomp_t callback, const char* ctx) {
+  forward_ctx_cstr.push_back(ctx);
+  forward_fp.push_back(callback);
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setBackward(fcomp_t callback, const char* ctx) {
+  backward_ctx_cstr.push_back(ctx);
+  backward_fp.push_back(callback);
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setCreateOpState(createOpState_t callback, const char* ctx) {
+  create_op_ctx_cstr.push_back(ctx);
+  create_op_fp.push_back(callback);
+  return *this;
+}
+
+OPSMITH_LOCAL CustomOp& CustomOp::setIsSubgraphOp() {
+  isSGop = true;
+  return *this;
+}
+
+}  // namespace opsmith_abi11
+}  // namespace ext
+}  // namespace mxnet
+
+#endif  // MXNET_LIB_API_IMPL_OPERATOR_H_
