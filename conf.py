@@ -49,6 +49,7 @@ html_show_copyright = False
 html_context = {"default_mode": "auto"}
 html_theme_options = {
     "footer_content_items": [],
+    "navbar_persistent": [],  # the sidebar already has the search button
     "use_download_button": False,
     "use_fullscreen_button": False,
     "pygments_light_style": "a11y-high-contrast-light",

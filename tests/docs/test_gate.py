@@ -44,6 +44,7 @@ FAULTS = {
         "no cell of this page compiled",
         DECLARED,
     ),
+    "only_saved": Fault(cell("%%writefile a.cc\nint x = ;"), "no cell of this page compiled"),
     "prepended": Fault(include("/lib/seven.cc", ":prepend: int y;"), "in no tested file"),
     "broken_runtime_source": Fault(include("/src/core/broken.h"), "does not compile"),
     "failing_cell": Fault(cell("1 / 0"), "ZeroDivisionError"),

@@ -52,6 +52,21 @@ template <typename T> struct Box {};
 ```{literalinclude} ../lib/hello.py
 ```
 
+```{literalinclude} /src/toy/__init__.py
+:pyobject: build
+```
+
+```{code-cell}
+%%writefile test_saved.py
+def test_saved():
+    assert 6 * 7 == 42
+```
+
+```{code-cell}
+:expect: 1 passed
+!pytest -q
+```
+
 ```{code-cell} console
 $ make
 $ python hello.py
@@ -148,7 +163,7 @@ def test_a_page_runs_among_its_sources_alone(tour):
 
 def test_a_shell_cell_shows_prompts_and_real_output(tour):
     assert texts(tour, ".highlight-console .gp") == ["$"] * 5
-    assert texts(tour, ".stream")[1].endswith("-o eight eight.cc\nhello from Python")
+    assert texts(tour, ".stream")[-1].endswith("-o eight eight.cc\nhello from Python")
 
 
 def test_a_deliberate_mistake_shows_only_its_message(tour):
@@ -175,10 +190,10 @@ def test_formulas_and_pictures_need_no_other_host(tour):
 
 def test_snippets_are_counted(project, tour):
     [proof] = texts(tour, ".proof")
-    assert "12 of 12 (8 cells ran, 4 listings were compiled or run)" in proof
+    assert "15 of 15 (10 cells ran, 5 listings were compiled or run)" in proof
     assert re.search(r"Toy 1\.2\.3, Python 3\.\d+\.\d+, numpy \d.*(GCC|Clang) \d", proof)
     notes = BeautifulSoup(project.page("docs/notes"), "html.parser")
-    assert texts(notes, ".totals tfoot td") == ["Whole site", "8", "5", "1", "1", "0"]
+    assert texts(notes, ".totals tfoot td") == ["Whole site", "10", "6", "1", "1", "0"]
 
 
 def test_the_zip_holds_the_notebook_and_its_sources(project, tour):

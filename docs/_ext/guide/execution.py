@@ -12,7 +12,7 @@ from nbformat import v4
 
 from .pages import Cell, Page
 from .runtime import Runtime
-from .sandbox import Sandbox, sandbox
+from .sandbox import Sandbox, fingerprint, sandbox
 
 Output = dict[str, Any]  # in the notebook format
 
@@ -50,7 +50,19 @@ def execute(page: Page, runtime: Runtime) -> Run:
                     run.failure = (cell.line, _COLOUR.sub("", problem))
                     break
         run.proven = sorted(box.proven)
+    run.failure = run.failure or _unused_file(page, run.proven)
     return run
+
+
+def _unused_file(page: Page, proven: list[str]) -> tuple[int, str] | None:
+    """Saving a program does not test it: a later cell must use it, or show that it fails."""
+    mistakes = "\n".join(cell.text for cell in page.cells if "raises-exception" in cell.tags)
+    for cell in page.cells:
+        if saved := re.fullmatch(r"%%writefile (\S+\.(?:cc|cpp|cu|py))\n(.*?)\n?", cell.text, re.DOTALL):
+            name, text = saved.groups()
+            if fingerprint(f"{text}\n".encode()) not in proven and name not in mistakes:
+                return cell.line, f"no cell of this page compiled or ran {name}"
+    return None
 
 
 def text_of(outputs: list[Output]) -> str:

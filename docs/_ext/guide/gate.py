@@ -16,6 +16,7 @@ from sphinx.util.typing import ExtensionMetadata
 
 from . import examples, shell
 from .cache import Slot
+from .highlighting import language_of
 from .runtime import compiler
 from .sandbox import fingerprint, sandbox
 from .state import builds
@@ -51,6 +52,7 @@ class _Include(LiteralInclude):
             raise self.error("prepend and append would show text that is in no tested file")
         names = [self.arguments[0], *([self.options["diff"]] if "diff" in self.options else [])]
         files = [str(self.env.relfn2path(name)[1]) for name in names]
+        self.options.setdefault("language", language_of(Path(files[0]).name))
         result = super().run()
         for node in result:
             for block in node.findall(nodes.literal_block):

@@ -5,7 +5,7 @@ from typing import Any
 
 from ipython_pygments_lexers import IPython3Lexer
 from pygments.lexer import Lexer
-from pygments.lexers import CppLexer, find_lexer_class_for_filename
+from pygments.lexers import find_lexer_class_for_filename, get_lexer_by_name
 from pygments.token import Name
 from sphinx.application import Sphinx
 from sphinx.util.typing import ExtensionMetadata
@@ -16,18 +16,24 @@ def setup(app: Sphinx) -> ExtensionMetadata:
     return {"parallel_read_safe": True}
 
 
+def language_of(file_name: str) -> str:
+    if file_name.endswith(".h"):  # Pygments would take it for C
+        return "cpp"
+    lexer = find_lexer_class_for_filename(file_name)
+    return lexer.aliases[0] if lexer else "text"
+
+
 class CellLexer(Lexer):
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
         first_line, newline, body = text.partition("\n")
-        language: Any = None
         match first_line.split():
             case ["%%opsmith", *_]:
-                language = CppLexer
+                language = "cpp"
             case ["%%writefile", *_, name]:
-                language = find_lexer_class_for_filename(name)
-        if language is None:
-            yield from IPython3Lexer().get_tokens_unprocessed(text)
-            return
+                language = language_of(name)
+            case _:
+                yield from IPython3Lexer().get_tokens_unprocessed(text)
+                return
         yield 0, Name.Decorator, first_line + newline
-        for offset, token, value in language().get_tokens_unprocessed(body):
+        for offset, token, value in get_lexer_by_name(language).get_tokens_unprocessed(body):
             yield len(first_line + newline) + offset, token, value

@@ -11,6 +11,7 @@ from myst_parser.parsers.directives import parse_directive_text
 from sphinx.config import Config
 from sphinx.directives.code import LiteralInclude, LiteralIncludeReader
 
+from .highlighting import language_of
 from .pages import title_of
 
 _FENCE = re.compile(
@@ -27,7 +28,6 @@ _INLINE = re.compile(
 )
 _LABEL = re.compile(r"^\([\w.-]+\)=\n?", re.MULTILINE)
 _ADMONITIONS = {"note", "tip", "hint", "important", "warning", "caution", "attention", "danger", "seealso"}
-_LANGUAGES = {".cc": "cpp", ".h": "cpp", ".cu": "cpp", ".py": "python", "": "make"}
 
 
 @dataclass
@@ -82,7 +82,7 @@ class PlainMarkdown:
             options["diff"] = self._file(options["diff"])
         path = self._file(name)
         text, _ = LiteralIncludeReader(path, options, Config()).read()
-        language = options.get("language", _LANGUAGES.get(path.suffix, ""))
+        language = options.get("language", language_of(path.name))
         return f"From `{path.name}`:\n\n```{'diff' if 'diff' in options else language}\n{text.rstrip()}\n```"
 
     def _prose(self, text: str) -> str:

@@ -24,8 +24,9 @@ from .runtime import Runtime
 _COMMANDS = {
     "opsmith": ("opsmith._cli", "main"),
     "pip": ("pip._internal.cli.main", "main"),
-    "pytest": ("pytest", "console_main"),
+    "pytest": ("pytest", "main"),
 }
+_PIP_SETTINGS = re.compile(r"^Looking in (?:indexes|links): .*\n", re.MULTILINE)
 
 
 def fingerprint(content: bytes) -> str:
@@ -70,13 +71,14 @@ class Sandbox:
 
     def scrub(self, text: str) -> str:
         """Replace the build machine's paths with ones that a reader might see."""
-        text = text.replace(f"{self.folder}/", "")
+        text = _PIP_SETTINGS.sub("", text).replace(f"{self.folder}/", "")
+        packages = sysconfig.get_path("purelib", "venv", vars={"base": ".venv"})
         stand_ins = {
             self.folder: ".",
             self.scratch / "tmp": "/tmp",
             self.scratch / "venv": ".venv",
             self.scratch: "..",
-            self._runtime.folder: f".venv/lib/site-packages/{self._runtime.name}",
+            self._runtime.folder: f"{packages}/{self._runtime.name}",
             Path(os.environ.get("OPSMITH_CACHE_DIR", self.scratch / "cache")): "~/.cache/opsmith",
             Path(sys.prefix): ".venv",
             self._runtime.root: f"~/{self._runtime.name}",
