@@ -7,7 +7,7 @@
 namespace opsmith {
 namespace internal {
 
-struct Frame;
+struct PRIVATE_SYMBOL Frame;
 
 enum class Role { kInput, kMutableInput, kOutput, kOutputGrad, kInputGrad };
 
@@ -59,6 +59,10 @@ class View {
   int64_t size_;
 };
 
+// The class points to a hidden one, which GCC warns about; nothing outside the library follows that pointer.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
+
 /// The part of a call that is the same for every dtype. Asking for an attribute that was not declared
 /// with that type, or for an array that does not exist, fails the call with a message.
 class UntypedCall {
@@ -83,6 +87,8 @@ class UntypedCall {
  protected:
   internal::Frame* frame_;
 };
+
+#pragma GCC diagnostic pop
 
 /// What forward and backward kernels for elements of type `T` have in common.
 template <typename T>
@@ -150,7 +156,7 @@ class BackwardCall : public Call<T> {
 namespace internal {
 
 // A kernel for one dtype with its C++ type erased, so that the code that picks and calls it is no template.
-struct TypedKernel {
+struct PRIVATE_SYMBOL TypedKernel {
   int dtype;
   void (*run)(const void* function, Frame& frame);
   const void* function;

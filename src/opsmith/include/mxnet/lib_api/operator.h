@@ -15,7 +15,7 @@ struct Required {
 constexpr Required required{0};
 
 namespace internal {
-struct Declaration;
+struct PRIVATE_SYMBOL Declaration;
 }
 
 }  // namespace opsmith
@@ -23,6 +23,10 @@ struct Declaration;
 namespace mxnet {
 namespace ext {
 inline namespace opsmith_abi11 {
+
+// The class points to a hidden one, which GCC warns about; nothing outside the library follows that pointer.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wattributes"
 
 /// An operator under construction. Each method returns the operator, so that calls can be chained.
 ///
@@ -132,6 +136,8 @@ class CustomOp {
 
   opsmith::internal::Declaration* declaration_ = nullptr;  // Null until the short form is used.
 };
+
+#pragma GCC diagnostic pop
 
 }  // namespace opsmith_abi11
 }  // namespace ext

@@ -21,7 +21,7 @@ OPSMITH_LOCAL const char* typeName(AttrType type) {
 }
 
 // The attribute's type decides which field is set, besides `text`.
-struct AttrValue {
+struct PRIVATE_SYMBOL AttrValue {
   std::string text;
   double real = 0;
   int64_t integer = 0;  // Also a bool.

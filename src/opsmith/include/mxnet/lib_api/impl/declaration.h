@@ -9,13 +9,13 @@
 namespace opsmith {
 namespace internal {
 
-struct InputSpec {
+struct PRIVATE_SYMBOL InputSpec {
   std::string name;
   std::string description;
   bool is_mutable;
 };
 
-struct AttrSpec {
+struct PRIVATE_SYMBOL AttrSpec {
   std::string name;
   AttrType type;
   bool is_required;
@@ -23,14 +23,14 @@ struct AttrSpec {
   std::string description;
 };
 
-struct KernelSpec {
+struct PRIVATE_SYMBOL KernelSpec {
   bool is_backward;
   const char* device;
   TypedKernel kernel;
 };
 
-struct Declaration {
-  PRIVATE_SYMBOL static const Declaration* of(const mxnet::ext::CustomOp& op) { return op.declaration_; }
+struct PRIVATE_SYMBOL Declaration {
+  static const Declaration* of(const mxnet::ext::CustomOp& op) { return op.declaration_; }
 
   std::string description;
   std::vector<InputSpec> inputs;

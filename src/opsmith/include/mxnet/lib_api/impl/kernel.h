@@ -11,7 +11,7 @@ namespace opsmith {
 namespace internal {
 
 // One call of a kernel. The tensors are in the ABI's order; see fcomp_t.
-struct Frame {
+struct PRIVATE_SYMBOL Frame {
   const Declaration& declared;
   const std::vector<AttrValue>& attrs;
   std::vector<mxnet::ext::MXTensor>& inputs;
