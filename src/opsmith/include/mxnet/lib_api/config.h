@@ -21,7 +21,12 @@
 
 #ifdef __NVCC__
 #include <cuda_runtime.h>
+#if __has_include(<curand_kernel.h>)
 #include <curand_kernel.h>
+#else
+// cuRAND is installed apart from nvcc, and only kernels that draw random numbers need it.
+typedef struct curandStatePhilox4_32_10 curandStatePhilox4_32_10_t;
+#endif
 #endif
 
 /// The version of the binary interface. A host loads only libraries of its own version.

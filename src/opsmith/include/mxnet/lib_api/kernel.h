@@ -12,7 +12,7 @@ struct PRIVATE_SYMBOL Frame;
 enum class Role { kInput, kMutableInput, kOutput, kOutputGrad, kInputGrad };
 
 template <typename T>
-constexpr mxnet::ext::MXDType dtypeOf() {
+PRIVATE_SYMBOL constexpr mxnet::ext::MXDType dtypeOf() {
   return std::is_same<T, float>::value     ? mxnet::ext::kFloat32
          : std::is_same<T, double>::value  ? mxnet::ext::kFloat64
          : std::is_same<T, uint8_t>::value ? mxnet::ext::kUint8
