@@ -1,0 +1,31 @@
+cmake_minimum_required(VERSION 3.18)
+project(opsmith LANGUAGES CXX)
+
+option(OPSMITH_WERROR "Treat the compiler's warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 3.0 CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# A glob, so that a backend operator becomes a built-in by being copied into src/core/operators.
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cc)
+pybind11_add_module(_core NO_EXTRAS ${core_sources} src/opsmith/include/opsmith/backend/support.cc)
+
+target_include_directories(_core PRIVATE src/core src/opsmith/include)
+target_compile_definitions(_core PRIVATE OPSMITH_PREBUILT_SUPPORT)
+# -fwrapv: integer arrays wrap around on overflow, as NumPy's do.
+target_compile_options(_core PRIVATE -Wall -Wextra -fwrapv -fno-math-errno
+                                     "-fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=")
+target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/core/exports.map")
+if(OPSMITH_WERROR)
+  target_compile_options(_core PRIVATE -Werror)
+endif()
+
+# The bindings are slow to compile, and gain little from being optimised for speed.
+file(GLOB binding_sources src/core/python/bind_*.cc)
+set_source_files_properties(${binding_sources} PROPERTIES COMPILE_OPTIONS -O1)
+
+install(TARGETS _core DESTINATION opsmith)

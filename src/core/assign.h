@@ -1,0 +1,18 @@
+// Copying and adding whole arrays, whatever their storage types.
+#pragma once
+
+#include "array.h"
+
+namespace opsmith {
+
+// Both arrays must have one shape and dtype. They may overlap.
+void assign(const Array& destination, const Array& source);
+void accumulate(const Array& destination, const Array& source);
+
+// A new array with the same values, stored as `stype`.
+Array copy_as(const Array& source, int stype);
+
+// Throws unless the indices lie within the array, so that nothing that follows them can go astray.
+void check_sparse_format(const Array& array);
+
+}  // namespace opsmith

@@ -1,0 +1,26 @@
+// Operators written with <opsmith/backend.h>: the built-in ones, or those of a loaded library.
+#pragma once
+
+#include <opsmith/backend/abi.h>
+
+#include "operator.h"
+#include "shared_object.h"
+
+namespace opsmith {
+
+class BackendLibrary {
+ public:
+  static BackendLibrary built_in() { return BackendLibrary(opsmith_backend(), false); }
+  explicit BackendLibrary(const SharedObject& library);
+
+  std::vector<OpsmithOperator> operators() const;
+  std::shared_ptr<Operator> configure(const std::string& name, const Attributes& attributes) const;
+
+ private:
+  BackendLibrary(const OpsmithBackend* backend, bool may_print) : backend_(backend), may_print_(may_print) {}
+
+  const OpsmithBackend* backend_;
+  bool may_print_;
+};
+
+}  // namespace opsmith

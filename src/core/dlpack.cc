@@ -1,0 +1,152 @@
+#include "dlpack.h"
+
+#include <cstring>
+
+namespace opsmith::dlpack {
+namespace {
+
+constexpr uint8_t kTypeCodes[kDTypeCount] = {2, 2, 2, 1, 0, 0, 0};
+
+Dims compact_strides(const Dims& shape) {
+  Dims strides(shape.size(), 1);
+  for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
+  return strides;
+}
+
+// Keeps the array alive while it is lent. It holds no Python object, so any thread may end the loan,
+// even after the interpreter is gone.
+template <typename Loan>
+struct Lender {
+  Loan loan{};
+  Array array;
+  Dims shape, strides;
+
+  static Loan* lend(const Array& array) {
+    if (array.stype() != kDense) throw Refusal("DLPack carries dense arrays only; use tostype('default')");
+    array.storage()->begin_loan();
+    auto* self = new Lender{{}, array, array.shape(), compact_strides(array.shape())};
+    self->loan.tensor = {array.data(),
+                         kCpu,
+                         0,
+                         static_cast<int32_t>(self->shape.size()),
+                         kTypeCodes[array.dtype()],
+                         static_cast<uint8_t>(8 * item_size(array.dtype())),
+                         1,
+                         self->shape.data(),
+                         self->strides.data(),
+                         0};
+    self->loan.context = self;
+    self->loan.deleter = [](Loan* loan) {
+      const std::unique_ptr<Lender> lender(static_cast<Lender*>(loan->context));
+      lender->array.storage()->end_loan();
+    };
+    return &self->loan;
+  }
+};
+
+Spec spec_of(const Tensor& tensor) {
+  for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
+    if (tensor.type_code == kTypeCodes[dtype] && tensor.type_bits == 8 * item_size(dtype) &&
+        tensor.type_lanes == 1) {
+      return {Dims(tensor.shape, tensor.shape + tensor.rank), dtype};
+    }
+  }
+  constexpr const char* kKinds[] = {"int", "uint", "float", "handle", "bfloat", "complex"};
+  const std::string bits = std::to_string(tensor.type_bits);
+  std::string name = tensor.type_code < 6 ? kKinds[tensor.type_code] + bits
+                     : tensor.type_code == 6
+                         ? "bool"
+                         : "float" + bits + " (DLPack code " + std::to_string(tensor.type_code) + ")";
+  if (tensor.type_lanes != 1) name += " x " + std::to_string(tensor.type_lanes);
+  throw Refusal("the dtype " + name +
+                " is not supported; use float16, float32, float64, uint8, int8, int32 or int64");
+}
+
+void check_device(const Tensor& tensor) {
+  constexpr int32_t kPinnedForCuda = 3;  // ordinary memory, as far as the CPU is concerned
+  if (tensor.device_type == kCpu || tensor.device_type == kPinnedForCuda) return;
+  std::string name = "of DLPack type " + std::to_string(tensor.device_type);
+  const std::pair<int, const char*> kNames[] = {{2, "CUDA"},   {4, "OpenCL"}, {7, "Vulkan"},
+                                                {8, "Metal"},  {10, "ROCm"},  {13, "CUDA managed"},
+                                                {14, "oneAPI"}};
+  for (const auto& [type, known_name] : kNames) {
+    if (type == tensor.device_type) name = known_name;
+  }
+  throw Refusal("the device " + name + " is not supported; move the array to the CPU first");
+}
+
+char* first_element(const Tensor& tensor) { return static_cast<char*>(tensor.data) + tensor.byte_offset; }
+
+bool is_compact_and_aligned(const Tensor& tensor, const Spec& spec) {
+  if (element_count(spec.shape) == 0) return true;
+  if (reinterpret_cast<uintptr_t>(first_element(tensor)) % item_size(spec.dtype) != 0) return false;
+  const Dims compact = compact_strides(spec.shape);
+  for (int32_t axis = 0; tensor.strides && axis < tensor.rank; ++axis) {
+    // Nobody ever steps along an axis of length 1, so producers put anything in its stride.
+    if (spec.shape[axis] != 1 && tensor.strides[axis] != compact[axis]) return false;
+  }
+  return true;
+}
+
+template <size_t kItemSize>
+void gather(const Tensor& tensor, const Array& compact) {
+  const Dims& shape = compact.shape();
+  const Dims strides =
+      tensor.strides ? Dims(tensor.strides, tensor.strides + tensor.rank) : compact_strides(shape);
+  char* destination = compact.data();
+  Dims position(shape.size(), 0);
+  for (int64_t i = 0, offset = 0, size = compact.size(); i < size; ++i) {
+    std::memcpy(destination + i * kItemSize, first_element(tensor) + offset * int64_t{kItemSize}, kItemSize);
+    // Step like an odometer: the last axis first, carrying into the one before it.
+    for (int32_t axis = tensor.rank - 1; axis >= 0; --axis) {
+      offset += strides[axis];
+      if (++position[axis] < shape[axis]) break;
+      offset -= strides[axis] * shape[axis];
+      position[axis] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+VersionedLoan* lend_versioned(const Array& array, bool is_copy) {
+  VersionedLoan* loan = Lender<VersionedLoan>::lend(array);
+  loan->major_version = kMajorVersion;
+  loan->flags = (array.storage()->read_only() ? kReadOnly : 0) | (is_copy ? kIsCopy : 0);
+  return loan;
+}
+
+LegacyLoan* lend_legacy(const Array& array) {
+  if (array.storage()->read_only()) {
+    throw Refusal("the array is read-only, which a DLPack capsule older than version 1.0 cannot say");
+  }
+  return Lender<LegacyLoan>::lend(array);
+}
+
+void check_borrowable(const Tensor& tensor, std::optional<bool> copy) {
+  check_device(tensor);
+  if (!is_compact_and_aligned(tensor, spec_of(tensor)) && copy == false) {
+    throw Refusal("the source is strided or misaligned, so it must be copied, and copy=False forbids that");
+  }
+}
+
+Array borrow(const Tensor& tensor, bool read_only, std::optional<bool> copy,
+             std::function<void()> give_back) {
+  auto storage = std::make_shared<Storage>(first_element(tensor), read_only, std::move(give_back));
+  const Spec spec = spec_of(tensor);
+  const bool compact = is_compact_and_aligned(tensor, spec);
+  // An empty tensor may have no address, and has nothing to share.
+  if (element_count(spec.shape) == 0) return Array::allocate(spec);
+  if (compact && copy != true) return Array::on(std::move(storage), 0, spec);
+
+  const Array result = Array::allocate(spec);
+  if (compact) {
+    std::memcpy(result.data(), storage->data(), result.bytes());
+  } else {
+    const size_t size = item_size(spec.dtype);
+    (size == 1 ? gather<1> : size == 2 ? gather<2> : size == 4 ? gather<4> : gather<8>)(tensor, result);
+  }
+  return result;
+}
+
+}  // namespace opsmith::dlpack

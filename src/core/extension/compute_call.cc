@@ -1,0 +1,91 @@
+#include "extension/compute_call.h"
+
+#include "assign.h"
+
+namespace opsmith::extension {
+
+TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs,
+                             std::pmr::memory_resource& memory)
+    : count(static_cast<int>(arrays.size())) {
+  const auto allocate = [&](auto*&... columns) {
+    ((columns = static_cast<std::remove_reference_t<decltype(columns)>>(
+          memory.allocate((count + 1) * sizeof *columns, alignof(void*)))),
+     ...);
+  };
+  allocate(shapes, devices, data, indices, indptr, ranks, dtypes, stypes, device_indices, indices_lengths,
+           indptr_lengths, versions);
+
+  for (int i = 0; i < count; ++i) {
+    const Array& array = arrays[i];
+    shapes[i] = array.shape().data();
+    ranks[i] = static_cast<int>(array.shape().size());
+    dtypes[i] = array.dtype();
+    stypes[i] = array.stype();
+    devices[i] = "cpu";
+    device_indices[i] = array.device();
+    versions[i] = array.storage()->version();
+    data[i] = array.stype() == kDense ? array.data() : nullptr;
+    indices[i] = indptr[i] = nullptr;
+    indices_lengths[i] = indptr_lengths[i] = 0;
+    if (array.stype() == kDense || are_outputs) continue;
+
+    const SparseParts& parts = array.parts();
+    data[i] = parts.values.data();
+    indices[i] = parts.indices.data();
+    indices_lengths[i] = parts.indices.size();
+    if (parts.indptr) {
+      indptr[i] = parts.indptr.data();
+      indptr_lengths[i] = parts.indptr.size();
+    }
+  }
+}
+
+ComputeCall::ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device)
+    : outputs_(outputs), device_(device), in_(inputs, false, memory_), out_(outputs, true, memory_) {
+  clear_sparse_outputs();  // one that the kernel never allocates is all zeros
+}
+
+void* ComputeCall::allocate_workspace(void* self, int bytes) {
+  if (bytes < 0) {
+    throw Error("a workspace of " + std::to_string(bytes) + " bytes was asked for; the size is an int, " +
+                "and overflows at 2 GiB");
+  }
+  // A block for each request, so that a second one does not disturb the first.
+  return static_cast<ComputeCall*>(self)->workspace_.emplace_back(Array::allocate({{bytes}, kUint8})).data();
+}
+
+void ComputeCall::allocate_sparse(void* self, int output, int indices_length, int indptr_length,
+                                  void** values, int64_t** indices, int64_t** indptr) {
+  ComputeCall& call = *static_cast<ComputeCall*>(self);
+  if (output < 0 || output >= call.out_.count) {
+    throw Error("alloc_sparse was given output " + std::to_string(output) + ", which does not exist");
+  }
+  const Array& array = call.outputs_[output];
+  const int64_t needed_indptr_length = array.stype() == kCsr ? array.shape()[0] + 1 : 0;
+  if (array.stype() == kDense || indices_length < 0 || indptr_length != needed_indptr_length) {
+    throw Error("alloc_sparse was asked for " + std::to_string(indices_length) +
+                " indices and an indptr of " + std::to_string(indptr_length) +
+                ", which does not suit output " + std::to_string(output) + ", " + spec_text(array.spec()));
+  }
+  const SparseParts& parts = array.parts();
+  // The kernel may still hold pointers from an earlier request.
+  call.workspace_.insert(call.workspace_.end(), {parts.values, parts.indices, parts.indptr});
+  array.allocate_parts(indices_length);
+  *values = parts.values.data();
+  *indices = reinterpret_cast<int64_t*>(parts.indices.data());
+  if (parts.indptr) *indptr = reinterpret_cast<int64_t*>(parts.indptr.data());
+}
+
+void ComputeCall::check_sparse_outputs() const {
+  for (const Array& output : outputs_) {
+    if (output.stype() != kDense) check_sparse_format(output);
+  }
+}
+
+void ComputeCall::clear_sparse_outputs() const {
+  for (const Array& output : outputs_) {
+    if (output.stype() != kDense) output.allocate_parts(0);
+  }
+}
+
+}  // namespace opsmith::extension

@@ -1,0 +1,100 @@
+#include "extension/library.h"
+
+#include <cstring>
+
+namespace opsmith::extension {
+namespace {
+
+// The callbacks of one kind, one for each device.
+struct PerDevice {
+  abi::Strings devices = nullptr;
+  abi::Token* tokens = nullptr;
+  int count = 0;
+
+  abi::Token on_cpu() const {
+    for (int i = 0; i < count; ++i) {
+      if (std::strcmp(devices[i], "cpu") == 0) return tokens[i];
+    }
+    return nullptr;
+  }
+};
+
+}  // namespace
+
+Library::Library(const SharedObject& object) : object_(object) {
+  if (const int version = entry_point<abi::Count>("_opVersion")(); version != abi::kVersion) {
+    throw Error("it was built for version " + std::to_string(version) +
+                " of the extension ABI, and this runtime speaks version " + std::to_string(abi::kVersion) +
+                ". Rebuild it from its sources, with `opsmith build` or with the header of MXNet 1.9");
+  }
+  message_count_ = entry_point<abi::Count>("_msgSize");
+  get_message_ = entry_point<abi::GetMessage>("_msgGet");
+  release = entry_point<abi::Release>("_opCallFree");
+  destroy_state = entry_point<abi::Release>("_opCallDestroyOpState");
+  parse_attributes = entry_point<abi::ParseAttributes>("_opCallParseAttrs");
+  list_mutable = entry_point<abi::ListMutable>("_opCallMutateInputs");
+  infer_shape = entry_point<abi::InferShape>("_opCallInferShape");
+  infer_dtype = entry_point<abi::InferCodes>("_opCallInferType");
+  infer_storage = entry_point<abi::InferCodes>("_opCallInferSType");
+  create_state = entry_point<abi::CreateState>("_opCallCreateOpState");
+  compute = entry_point<abi::StatelessCompute>("_opCallFCompute");
+  compute_stateful = entry_point<abi::StatefulCompute>("_opCallFStatefulCompute");
+  describe = object.find<abi::Describe>("_opsmithDescribe");
+
+  abi::Initialize* initialize = entry_point<abi::Initialize>("initialize");
+  call("initialize", [&] { return initialize(abi::kHostVersion); });
+
+  const int count = entry_point<abi::Count>("_opRegSize")();
+  for (int index = 0; index < count; ++index) registrations.push_back(read_registration(index));
+}
+
+Registration Library::read_registration(int index) const {
+  Registration op;
+  const char* name = nullptr;
+  int is_subgraph_op = 0;
+  PerDevice forward, backward, state;
+  abi::GetOperator* get_operator = entry_point<abi::GetOperator>("_opRegGet");
+  call("the registration", [&] {
+    get_operator(index, &name, &is_subgraph_op, &forward.devices, &forward.tokens, &forward.count,
+                 &backward.devices, &backward.tokens, &backward.count, &state.devices, &state.tokens,
+                 &state.count, &op.parse, &op.infer_dtype, &op.infer_storage, &op.infer_shape, &op.mutate);
+    if (const char* declaration = describe ? describe(index) : nullptr) op.declaration = declaration;
+    return name != nullptr;
+  });
+  op.name = name;
+  op.is_subgraph_op = is_subgraph_op;
+  op.forward = forward.on_cpu();
+  op.backward = backward.on_cpu();
+  op.create_state = state.on_cpu();
+
+  const auto require = [&](bool present, const char* setter) {
+    if (!present) throw Error("its operator " + op.name + " was registered without " + setter);
+  };
+  if (op.is_subgraph_op) {
+    require(state.count > 0, "setCreateOpState");
+  } else {
+    require(op.parse, "setParseAttrs");
+    require(op.infer_dtype, "setInferType");
+    require(op.infer_shape, "setInferShape");
+    require(forward.count > 0 || state.count > 0, "setForward or setCreateOpState");
+  }
+  return op;
+}
+
+void Library::fail(const char* callback, int first_message, const std::string& thrown) const {
+  std::string text;
+  const auto add_line = [&](const std::string& line) {
+    text += (text.empty() ? "" : "\n    ") + line.substr(0, line.find_last_not_of(" \n") + 1);
+  };
+  for (int index = first_message, count = message_count_(); index < count; ++index) {
+    const char* message = nullptr;
+    get_message_(index, &message);
+    if (message) add_line(message);
+  }
+  if (!thrown.empty()) add_line(thrown);
+  if (text.empty())
+    text = std::string(callback) + " returned MX_FAIL without a message (write one to MX_ERROR_MSG)";
+  throw Error(text);
+}
+
+}  // namespace opsmith::extension

@@ -1,0 +1,72 @@
+// A loaded MXNet extension library: its entry points, its operators' callbacks, and its messages.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "extension/abi.h"
+#include "shared_object.h"
+
+namespace opsmith::extension {
+
+// One operator, as the library registered it. Compute callbacks are those for the CPU.
+struct Registration {
+  std::string name;
+  bool is_subgraph_op = false;
+  abi::Token parse = nullptr, infer_shape = nullptr, infer_dtype = nullptr, infer_storage = nullptr;
+  abi::Token mutate = nullptr, forward = nullptr, backward = nullptr, create_state = nullptr;
+  std::optional<std::string> declaration;  // JSON, if the operator uses our header's short form
+};
+
+class Library {
+ public:
+  // Checks the version, initialises the library and reads its registrations.
+  explicit Library(const SharedObject& object);
+
+  std::vector<Registration> registrations;
+
+  abi::Release *release, *destroy_state;
+  abi::ParseAttributes* parse_attributes;
+  abi::ListMutable* list_mutable;
+  abi::InferShape* infer_shape;
+  abi::InferCodes *infer_dtype, *infer_storage;
+  abi::CreateState* create_state;
+  abi::StatelessCompute* compute;
+  abi::StatefulCompute* compute_stateful;
+  abi::Describe* describe;  // null unless it was built with our header
+
+  template <typename Function>
+  Function* entry_point(const char* name) const {
+    if (Function* function = object_.find<Function>(name)) return function;
+    throw Error(std::string("it is not a complete extension library: it does not export ") + name);
+  }
+
+  // Runs `body`, which calls an entry point and returns its result, and turns a failure into an Error.
+  // `callback` names what the library's author wrote.
+  template <typename Body>
+  void call(const char* callback, Body body) const {
+    const ExtensionScope scope;
+    // The queue cannot be emptied, so only what is added from here on belongs to this call.
+    const int first_message = message_count_();
+    std::string thrown;
+    try {
+      if (body() != 0) return;
+    } catch (const std::exception& error) {  // MXNet's header lets exceptions through
+      thrown = std::string(callback) + " threw an exception: " + error.what();
+    } catch (...) {
+      thrown = std::string(callback) + " threw something that is not a std::exception";
+    }
+    fail(callback, first_message, thrown);
+  }
+
+ private:
+  [[noreturn]] void fail(const char* callback, int first_message, const std::string& thrown) const;
+  Registration read_registration(int index) const;
+
+  SharedObject object_;
+  abi::Count* message_count_;
+  abi::GetMessage* get_message_;
+};
+
+}  // namespace opsmith::extension

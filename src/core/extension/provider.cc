@@ -1,0 +1,230 @@
+#include "extension/provider.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "c_attributes.h"
+#include "extension/compute_call.h"
+#include "extension/shapes.h"
+
+namespace opsmith::extension {
+namespace {
+
+struct ExtensionState : State {
+  explicit ExtensionState(std::shared_ptr<const Library> library) : library(std::move(library)) {}
+
+  ~ExtensionState() override {
+    if (!instance) return;
+    // The GIL is kept, because Python may be in the middle of freeing an object. That cannot deadlock:
+    // whoever holds the mutex lets go of it before asking for the GIL.
+    const CapturedOutput output;
+    const std::lock_guard lock(extension_mutex());
+    library->destroy_state(instance);
+  }
+
+  std::shared_ptr<const Library> library;
+  void* instance = nullptr;
+};
+
+// An output shape that inferShape forgot looks like that of a scalar, and the kernel would then write far
+// beyond its one element. So a scalar output gets room for a whole input, and the room is inspected.
+class ScalarGuard {
+ public:
+  ScalarGuard(const Array& output, const std::vector<Array>& inputs) : output_(output) {
+    int64_t size = 1;
+    for (const Array& input : inputs) size = std::max(size, input.stype() == kDense ? input.size() : 1);
+    room_ = Array::allocate({{size + 1}, output.dtype()}, output.device());
+    std::memset(room_.data(), kUntouched, watched_bytes());
+  }
+
+  Array stand_in() const { return room_.view(output_.spec()); }
+
+  void finish() const {
+    const char* data = room_.data();
+    if (std::any_of(data + output_.bytes(), data + watched_bytes(),
+                    [](char byte) { return byte != kUntouched; })) {
+      throw Error("it wrote several elements to an output of shape (): inferShape left that shape unset");
+    }
+    std::memcpy(output_.data(), data, output_.bytes());
+  }
+
+ private:
+  static constexpr char kUntouched = 0x5a;
+  size_t watched_bytes() const { return std::min<size_t>(room_.bytes(), 256); }
+
+  Array output_, room_;
+};
+
+// A graph pass may append inputs that the operator's own parsing and inference never hear of.
+int extra_input_count(const Attributes& attributes) {
+  const auto found = attributes.find("__ext_extra_inputs__");
+  if (found == attributes.end()) return 0;
+  const std::string& text = found->second;
+  uint16_t count = 0;
+  const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (problem != std::errc() || *end != '\0') throw Error("__ext_extra_inputs__ is not a count: " + text);
+  return count;
+}
+
+class ExtensionOperator : public Operator {
+ public:
+  ExtensionOperator(std::shared_ptr<const Library> library, const Registration& callbacks,
+                    const Attributes& given)
+      : library_(std::move(library)), callbacks_(callbacks), attributes_(given), c_(attributes_) {
+    name = callbacks.name;
+    attributes = given;
+    stateful = callbacks.create_state != nullptr;
+    has_backward = stateful || callbacks.backward;
+    if (callbacks.is_subgraph_op)
+      throw Error("it is a subgraph operator, which only a partitioner can place");
+
+    call("parseAttrs", library_->parse_attributes, callbacks.parse, &declared_inputs_, &(output_count = -1));
+    if (declared_inputs_ < 0 || output_count < 1) {
+      throw Error("parseAttrs must set the number of inputs, and at least one output");
+    }
+    input_count = declared_inputs_ + extra_input_count(given);
+    if (callbacks.mutate) read_mutable_inputs();
+  }
+
+  void infer_shape(std::vector<Shape>& inputs, std::vector<Shape>& outputs) override {
+    const auto declared_end = inputs.begin() + declared_inputs_;
+    // With nothing to go on, many libraries index an empty shape and crash. Our header makes that harmless.
+    const auto has_rank = [](const Shape& shape) { return shape.has_value(); };
+    if (!library_->describe && declared_inputs_ > 0 && std::none_of(inputs.begin(), declared_end, has_rank))
+      return;
+
+    if (std::all_of(inputs.begin(), declared_end, is_known)) return ask_for_shapes(inputs, outputs, true);
+
+    std::vector<Shape> varied_inputs = inputs, varied_outputs = outputs;
+    ask_for_shapes(inputs, outputs, false);
+    // To a library an unknown dimension is just a large number, and it will happily find 4294967295 + 3 to
+    // be 2. So ask again with another number, and believe only what stays the same.
+    if (!replace_unknown_dims(varied_inputs)) return;
+    try {
+      ask_for_shapes(varied_inputs, varied_outputs, false);
+    } catch (const Error&) {
+      return;  // it tells the marker from a number, so its first answer stands
+    }
+    forget_differences(outputs, varied_outputs);
+  }
+
+  void infer_dtype(std::vector<int>& inputs, std::vector<int>& outputs) override {
+    outputs.assign(output_count, kUnknown);
+    call("inferType", library_->infer_dtype, callbacks_.infer_dtype, inputs.data(), declared_inputs_,
+         outputs.data(), output_count);
+  }
+
+  void infer_storage(std::vector<int>& inputs, std::vector<int>& outputs, bool backward) override {
+    if (!callbacks_.infer_storage) {
+      if (std::any_of(inputs.begin(), inputs.end(), [](int stype) { return stype != kDense; })) {
+        throw Error("the operator takes dense inputs only, as it has no inferSType; use tostype('default')");
+      }
+      return Operator::infer_storage(inputs, outputs, backward);
+    }
+    call("inferSType", library_->infer_storage, callbacks_.infer_storage, inputs.data(),
+         backward ? static_cast<int>(inputs.size()) : declared_inputs_, outputs.data(),
+         static_cast<int>(outputs.size()));
+    // A callback written with forward in mind sets only the first of several gradients.
+    if (backward) std::replace(outputs.begin(), outputs.end(), kUnknown, static_cast<int>(kDense));
+  }
+
+  std::shared_ptr<State> create_state(const Call& request) override {
+    std::vector<Shape> shapes;
+    std::vector<int> dtypes;
+    for (const Array& input : request.inputs) {
+      shapes.emplace_back(input.shape());
+      dtypes.push_back(input.dtype());
+    }
+    NarrowShapes narrow(shapes);
+    auto state = std::make_shared<ExtensionState>(library_);
+    call("createOpState", library_->create_state, callbacks_.create_state, "cpu", request.device,
+         narrow.pointers.data(), narrow.ranks.data(), static_cast<int>(shapes.size()), dtypes.data(),
+         &state->instance);
+    if (!state->instance) throw Error("createOpState succeeded without creating a state");
+    return state;
+  }
+
+  void forward(const Call& call) override {
+    if (!stateful && !callbacks_.forward) throw Error("the operator has no kernel for the CPU");
+    const auto is_scalar = [](const Array& array) { return array.shape().empty(); };
+    if (std::none_of(call.outputs.begin(), call.outputs.end(), is_scalar)) {
+      return compute(true, call.inputs, call.outputs, call);
+    }
+    std::vector<Array> outputs = call.outputs;
+    std::vector<ScalarGuard> guards;
+    for (Array& output : outputs) {
+      if (is_scalar(output)) output = guards.emplace_back(output, call.inputs).stand_in();
+    }
+    compute(true, call.inputs, outputs, call);
+    for (const ScalarGuard& guard : guards) guard.finish();
+  }
+
+  void backward(const Call& call) override {
+    std::vector<Array> inputs = call.output_grads;
+    inputs.insert(inputs.end(), call.inputs.begin(), call.inputs.end());
+    inputs.insert(inputs.end(), call.outputs.begin(), call.outputs.end());
+    compute(false, inputs, call.input_grads, call);
+  }
+
+ private:
+  // Calls an entry point that starts with a callback and the attributes, as most do.
+  template <typename EntryPoint, typename... Rest>
+  void call(const char* callback, EntryPoint* entry_point, abi::Token token, Rest... rest) const {
+    library_->call(callback,
+                   [&] { return entry_point(token, c_.keys.data(), c_.values.data(), c_.count, rest...); });
+  }
+
+  void ask_for_shapes(std::vector<Shape>& inputs, std::vector<Shape>& outputs, bool inputs_are_known) const {
+    NarrowShapes given({inputs.begin(), inputs.begin() + declared_inputs_});
+    ReturnedShapes found_inputs, found_outputs;
+    call("inferShape", library_->infer_shape, callbacks_.infer_shape, given.pointers.data(),
+         given.ranks.data(), declared_inputs_, &found_inputs.dims, &found_inputs.ranks, &found_outputs.dims,
+         &found_outputs.ranks, output_count);
+    found_inputs.move_into(inputs, declared_inputs_, false, *library_);
+    found_outputs.move_into(outputs, output_count, inputs_are_known, *library_);
+  }
+
+  void read_mutable_inputs() {
+    int* indices = nullptr;
+    int count = 0;
+    call("mutateInputs", library_->list_mutable, callbacks_.mutate, &indices, &count);
+    mutable_inputs.assign(indices, indices + count);
+    library_->release(indices);
+    for (int index : mutable_inputs) {
+      if (index >= 0 && index < input_count) continue;
+      throw Error("mutateInputs names input " + std::to_string(index) + ", which does not exist");
+    }
+  }
+
+  void compute(bool is_forward, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
+               const Call& call) const {
+    const char* callback = is_forward ? "forward" : "backward";
+    ComputeCall compute_call(inputs, outputs, call.device);
+    if (!stateful) {
+      return compute_call.run(*library_, callback, library_->compute,
+                              is_forward ? callbacks_.forward : callbacks_.backward, c_.keys.data(),
+                              c_.values.data(), c_.count);
+    }
+    const auto* state = dynamic_cast<const ExtensionState*>(call.state.get());
+    if (!state) throw Error("a stateful operator was called without its state");
+    compute_call.run(*library_, callback, library_->compute_stateful, static_cast<int>(is_forward),
+                     state->instance);
+  }
+
+  std::shared_ptr<const Library> library_;
+  const Registration& callbacks_;
+  const Attributes attributes_;  // `c_` points into this copy, which nobody can change
+  const CAttributes c_;
+  int declared_inputs_ = -1;
+};
+
+}  // namespace
+
+std::shared_ptr<Operator> configure(std::shared_ptr<const Library> library, size_t index,
+                                    const Attributes& attributes) {
+  const Registration& callbacks = library->registrations.at(index);
+  return std::make_shared<ExtensionOperator>(std::move(library), callbacks, attributes);
+}
+
+}  // namespace opsmith::extension

@@ -1,0 +1,12 @@
+// The operators of an MXNet extension library, behind our operator interface.
+#pragma once
+
+#include "extension/library.h"
+#include "operator.h"
+
+namespace opsmith::extension {
+
+std::shared_ptr<Operator> configure(std::shared_ptr<const Library> library, size_t index,
+                                    const Attributes& attributes);
+
+}  // namespace opsmith::extension

@@ -1,0 +1,73 @@
+// Shapes on their way to and from an extension library.
+#pragma once
+
+#include "extension/library.h"
+#include "spec.h"
+
+namespace opsmith::extension {
+
+// Shapes as inference and state creation take them, with 32-bit dimensions.
+struct NarrowShapes {
+  explicit NarrowShapes(const std::vector<Shape>& shapes) : dims(shapes.size()) {
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      for (int64_t dim : shapes[i].value_or(Dims())) {
+        if (dim >= abi::kUnknownDim) {
+          throw Error::conflict("the dimension " + std::to_string(dim) +
+                                " is too large for the extension ABI, " + "whose largest is " +
+                                std::to_string(abi::kUnknownDim - 1));
+        }
+        dims[i].push_back(dim == kUnknown ? abi::kUnknownDim : dim);
+      }
+      pointers.push_back(dims[i].data());
+      ranks.push_back(shapes[i] ? static_cast<int>(dims[i].size()) : kUnknown);
+    }
+  }
+
+  std::vector<std::vector<unsigned>> dims;
+  std::vector<unsigned*> pointers;
+  std::vector<int> ranks;
+};
+
+// Shapes that the library allocated, and that must go back to it.
+struct ReturnedShapes {
+  unsigned** dims = nullptr;
+  int* ranks = nullptr;
+
+  // The ABI writes "unknown" and "no axes" alike, so the caller says which an empty shape is.
+  void move_into(std::vector<Shape>& shapes, int count, bool empty_is_scalar, const Library& library) const {
+    for (int i = 0; i < count; ++i) {
+      Dims shape;
+      for (int axis = 0; axis < ranks[i]; ++axis) {
+        shape.push_back(dims[i][axis] == abi::kUnknownDim ? int64_t{kUnknown} : int64_t{dims[i][axis]});
+      }
+      if (!shape.empty() || empty_is_scalar) shapes[i] = std::move(shape);
+      library.release(dims[i]);
+    }
+    library.release(dims);
+    library.release(ranks);
+  }
+};
+
+// Puts an arbitrary large length in place of each unknown one. Returns whether there was any.
+inline bool replace_unknown_dims(std::vector<Shape>& shapes) {
+  constexpr int64_t kArbitraryLength = 1000003;
+  bool replaced = false;
+  for (Shape& shape : shapes) {
+    if (!shape || is_known(shape)) continue;
+    for (int64_t& dim : *shape) dim = dim == kUnknown ? kArbitraryLength : dim;
+    replaced = true;
+  }
+  return replaced;
+}
+
+// Makes unknown whatever differs between two answers.
+inline void forget_differences(std::vector<Shape>& shapes, const std::vector<Shape>& others) {
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (!shapes[i] || !others[i] || shapes[i]->size() != others[i]->size()) continue;
+    for (size_t axis = 0; axis < shapes[i]->size(); ++axis) {
+      if ((*shapes[i])[axis] != (*others[i])[axis]) (*shapes[i])[axis] = kUnknown;
+    }
+  }
+}
+
+}  // namespace opsmith::extension

@@ -1,0 +1,140 @@
+#include "inference.h"
+
+#include <algorithm>
+
+#include "failure.h"
+
+namespace opsmith {
+namespace {
+
+// Each returns false if the two contradict each other.
+bool merge(Shape& known, const Shape& found) {
+  if (!found) return true;
+  Dims merged = known.value_or(*found);
+  if (merged.size() != found->size()) return false;
+  for (size_t axis = 0; axis < merged.size(); ++axis) {
+    const int64_t dim = (*found)[axis];
+    if (dim < kUnknown) throw Error("it gave the negative dimension " + std::to_string(dim));
+    if (merged[axis] == kUnknown) merged[axis] = dim;
+    if (dim != kUnknown && dim != merged[axis]) return false;
+  }
+  known = std::move(merged);
+  return true;
+}
+
+bool merge(int& known, int found) {
+  if (found < kUnknown || found >= kDTypeCount) throw Error("there is no dtype " + std::to_string(found));
+  if (known == kUnknown) known = found;
+  return found == kUnknown || found == known;
+}
+
+template <typename T>
+void merge_all(const char* side, std::vector<T>& known, const std::vector<T>& found) {
+  if (found.size() != known.size()) {
+    throw Error::conflict("it answered for " + std::to_string(found.size()) + " " + side +
+                          "s, but there are " + std::to_string(known.size()));
+  }
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (merge(known[i], found[i])) continue;
+    throw Error::conflict(std::string(side) + " " + std::to_string(i) + " is " + input_text(known[i]) +
+                          ", but the operator needs " + input_text(found[i]));
+  }
+}
+
+void check_input_count(const Operator& op, size_t count) {
+  if (count == static_cast<size_t>(op.input_count)) return;
+  throw Error::conflict("it takes " + std::to_string(op.input_count) +
+                        (op.input_count == 1 ? " input" : " inputs") + ", but was given " +
+                        std::to_string(count));
+}
+
+template <typename T>
+void refine(Operator& op, void (Operator::*infer)(std::vector<T>&, std::vector<T>&), std::vector<T>& inputs,
+            std::vector<T>& outputs) {
+  check_input_count(op, inputs.size());
+  if (outputs.size() != static_cast<size_t>(op.output_count)) throw Error("the number of outputs is wrong");
+  std::vector<T> found_inputs = inputs, found_outputs = outputs;
+  (op.*infer)(found_inputs, found_outputs);
+  merge_all("input", inputs, found_inputs);
+  merge_all("output", outputs, found_outputs);
+}
+
+[[noreturn]] void left_unset(const char* what, size_t output) {
+  throw Error(std::string("it left the ") + what + " of output " + std::to_string(output) + " unset");
+}
+
+}  // namespace
+
+void refine_shapes(Operator& op, std::vector<Shape>& inputs, std::vector<Shape>& outputs) {
+  run_step(op, "shape inference", inputs, [&] { refine(op, &Operator::infer_shape, inputs, outputs); });
+}
+
+void refine_dtypes(Operator& op, std::vector<int>& inputs, std::vector<int>& outputs) {
+  run_step(op, "dtype inference", inputs, [&] { refine(op, &Operator::infer_dtype, inputs, outputs); });
+}
+
+std::vector<int> infer_storage_types(Operator& op, std::vector<int>& inputs, size_t output_count,
+                                     bool backward) {
+  const size_t input_count = inputs.size();
+  std::vector<int> outputs(output_count, kUnknown);
+  op.infer_storage(inputs, outputs, backward);
+  const auto invalid = [](int stype) { return stype < 0 || stype >= kStorageTypeCount; };
+  if (inputs.size() != input_count || outputs.size() != output_count ||
+      std::any_of(inputs.begin(), inputs.end(), invalid)) {
+    throw Error("it gave invalid storage types");
+  }
+  for (size_t i = 0; i < output_count; ++i) {
+    if (invalid(outputs[i])) left_unset("storage type", i);
+  }
+  return outputs;
+}
+
+std::shared_ptr<const Plan> make_plan(Operator& op, std::vector<Spec> inputs) {
+  auto plan = std::make_shared<Plan>();
+  std::vector<Shape> input_shapes, output_shapes(op.output_count);
+  std::vector<int> input_dtypes, output_dtypes(op.output_count, kUnknown), output_stypes;
+  for (const Spec& input : inputs) {
+    input_shapes.emplace_back(input.shape);
+    input_dtypes.push_back(input.dtype);
+    plan->input_stypes.push_back(input.stype);
+  }
+
+  run_step(op, "the call", inputs, [&] { check_input_count(op, inputs.size()); });
+  run_step(op, "shape inference", inputs, [&] {
+    refine(op, &Operator::infer_shape, input_shapes, output_shapes);
+    for (size_t i = 0; i < output_shapes.size(); ++i) {
+      if (!is_known(output_shapes[i])) left_unset("shape", i);
+    }
+  });
+  run_step(op, "dtype inference", inputs, [&] {
+    refine(op, &Operator::infer_dtype, input_dtypes, output_dtypes);
+    for (size_t i = 0; i < output_dtypes.size(); ++i) {
+      if (output_dtypes[i] == kUnknown) left_unset("dtype", i);
+    }
+  });
+  run_step(op, "storage inference", inputs,
+           [&] { output_stypes = infer_storage_types(op, plan->input_stypes, op.output_count, false); });
+
+  plan->inputs = std::move(inputs);
+  for (int i = 0; i < op.output_count; ++i) {
+    plan->outputs.push_back({*output_shapes[i], output_dtypes[i], output_stypes[i]});
+  }
+  return plan;
+}
+
+std::shared_ptr<const Plan> plan_for(Operator& op, const std::vector<Array>& inputs) {
+  const auto same = [](const Spec& spec, const Array& array) { return spec == array.spec(); };
+  for (const auto& plan : op.recent_plans) {
+    if (std::equal(plan->inputs.begin(), plan->inputs.end(), inputs.begin(), inputs.end(), same)) return plan;
+  }
+  std::vector<Spec> specs;
+  for (const Array& input : inputs) specs.push_back(input.spec());
+  const auto plan = make_plan(op, std::move(specs));
+
+  constexpr size_t kMostPlans = 32;
+  if (op.recent_plans.size() >= kMostPlans) op.recent_plans.pop_back();
+  op.recent_plans.insert(op.recent_plans.begin(), plan);
+  return plan;
+}
+
+}  // namespace opsmith

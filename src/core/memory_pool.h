@@ -1,0 +1,14 @@
+// Aligned memory that is kept for reuse, because fresh pages from the system cost a fault each.
+#pragma once
+
+#include <cstddef>
+
+namespace opsmith::memory_pool {
+
+constexpr size_t kAlignment = 64;
+
+// Never null, even for zero bytes. Throws if the memory cannot be had. Any thread may call these.
+void* allocate(size_t bytes);
+void release(void* block, size_t bytes);
+
+}  // namespace opsmith::memory_pool

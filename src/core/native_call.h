@@ -1,0 +1,50 @@
+// What surrounds a call into an operator's native code.
+#pragma once
+
+#include <Python.h>
+
+#include <mutex>
+
+namespace opsmith {
+
+// Lets other Python threads run. Nothing in its scope may touch a Python object.
+class WithoutGil {
+ public:
+  WithoutGil() : saved_(PyGILState_Check() ? PyEval_SaveThread() : nullptr) {}
+  WithoutGil(const WithoutGil&) = delete;
+  // Python ends a daemon thread that asks for the GIL during exit by unwinding its stack.
+  ~WithoutGil() noexcept(false) {
+    if (saved_) PyEval_RestoreThread(saved_);
+  }
+
+ private:
+  PyThreadState* saved_;
+};
+
+// A notebook shows what goes through Python's sys.stdout, and C++ writes past that, to the file descriptor.
+// In this scope the descriptors lead to files in memory, whose text is then handed to Python. It does
+// nothing until it is enabled, since it costs a dozen system calls. Create it while holding the GIL.
+class CapturedOutput {
+ public:
+  static void enable(bool enabled);
+
+  explicit CapturedOutput(bool wanted = true);
+  CapturedOutput(const CapturedOutput&) = delete;
+  ~CapturedOutput() noexcept(false);
+
+ private:
+  bool active_;
+};
+
+// MXNet never runs two extension computes at once, and libraries may rely on that. This lock also guards
+// their message queues and the random states. Take it only after releasing the GIL.
+std::mutex& extension_mutex();
+
+// The three in the order that cannot deadlock.
+struct ExtensionScope {
+  CapturedOutput output;
+  WithoutGil without_gil;
+  std::lock_guard<std::mutex> lock{extension_mutex()};
+};
+
+}  // namespace opsmith

@@ -1,0 +1,74 @@
+// The one operator interface. Providers implement it, and consumers use it through inference.h and run.h,
+// which hold the rules that are the same for every operator.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "array.h"
+
+namespace opsmith {
+
+using Attributes = std::map<std::string, std::string>;
+
+// What to do with an output. The numbers are those of mxnet::OpReqType.
+enum class Request : int32_t { kNull, kWrite, kInPlace, kAdd };
+
+// Whatever an operator keeps from forward to backward, or from one run of an executor to the next.
+struct State {
+  virtual ~State() = default;
+};
+
+struct Call {
+  std::vector<Array> inputs, outputs;
+  std::vector<Array> output_grads, input_grads;  // backward only
+  std::vector<Request> requests;                 // one for each array that the call writes
+  std::shared_ptr<State> state;
+  bool training = false;
+  int device = 0;  // for an operator without inputs
+};
+
+// What inference found for one list of input specs.
+struct Plan {
+  std::vector<Spec> inputs, outputs;
+  std::vector<int> input_stypes;  // how the operator wants each input stored
+};
+
+// An operator with its attributes fixed, since they may decide even the number of inputs.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  std::string name;
+  Attributes attributes;
+  int input_count = 1, output_count = 1;
+  std::vector<std::string> input_names, output_names;  // empty if the provider has none
+  std::vector<int> mutable_inputs;                     // written by forward; auxiliary states in a symbol
+  std::vector<std::pair<int, int>> inplace_pairs;      // an input and an output that may be one array
+  bool stateful = false;
+  bool has_backward = false;
+  bool stops_gradient = false;  // its gradient is zero, so nothing before it need be differentiated
+  bool backward_reads_inputs = true, backward_reads_outputs = true;  // if not, it is given hollow arrays
+  bool honours_requests = false;  // if not, it only ever overwrites, and the runtime does the rest
+
+  // Each replaces entries with what it can tell, and throws Error if the inputs are unacceptable.
+  virtual void infer_shape(std::vector<Shape>& inputs, std::vector<Shape>& outputs) = 0;
+  virtual void infer_dtype(std::vector<int>& inputs, std::vector<int>& outputs) = 0;
+
+  // An input whose storage type is replaced gets converted. For backward, the inputs are the output
+  // gradients, inputs and outputs, and the outputs are the input gradients.
+  virtual void infer_storage(std::vector<int>& inputs, std::vector<int>& outputs, bool /*backward*/) {
+    inputs.assign(inputs.size(), kDense);
+    outputs.assign(outputs.size(), kDense);
+  }
+
+  virtual std::shared_ptr<State> create_state(const Call&) { return nullptr; }
+  virtual void forward(const Call& call) = 0;
+  virtual void backward(const Call& call) = 0;
+
+  std::vector<std::shared_ptr<const Plan>> recent_plans;  // inference.cc's memory; guarded by the GIL
+};
+
+}  // namespace opsmith

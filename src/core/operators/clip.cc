@@ -1,0 +1,52 @@
+// Limiting an array to a range.
+#include "elementwise.h"
+
+namespace mxnet::op {
+namespace {
+
+struct ClipParam : dmlc::Parameter<ClipParam> {
+  double a_min, a_max;
+  DMLC_DECLARE_PARAMETER(ClipParam) {
+    DMLC_DECLARE_FIELD(a_min).describe("The lowest value to let through.");
+    DMLC_DECLARE_FIELD(a_max).describe("The highest value to let through.");
+  }
+};
+
+// Bounds keep their fraction when the array holds integers, so that 3 is not within [3.5, 5].
+template <typename DType>
+using Bound = std::conditional_t<std::is_integral_v<DType>, double, Wide<DType>>;
+
+void ClipForward(const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inputs, const Requests& req,
+                 const Blobs& outputs) {
+  const auto& param = nnvm::get<ClipParam>(attrs.parsed);
+  MSHADOW_TYPE_SWITCH(outputs[0].type_flag_, DType, {
+    using T = Wide<DType>;
+    const Bound<DType> low = param.a_min, high = param.a_max;
+    const auto clip = [low, high](T x) { return x > high ? T(high) : x < low ? T(low) : x; };
+    map_as<DType>(ctx, req[0], outputs[0], clip, inputs[0]);
+  });
+}
+
+void ClipBackward(const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inputs, const Requests& req,
+                  const Blobs& outputs) {
+  const auto& param = nnvm::get<ClipParam>(attrs.parsed);
+  MSHADOW_TYPE_SWITCH(outputs[0].type_flag_, DType, {
+    using T = Wide<DType>;
+    const Bound<DType> low = param.a_min, high = param.a_max;
+    const auto pass_inside = [low, high](T grad, T x) { return x > high || x < low ? T(0) : grad; };
+    map_as<DType>(ctx, req[0], outputs[0], pass_inside, inputs[0], inputs[1]);
+  });
+}
+
+}  // namespace
+
+REGISTER_UNARY(clip)
+    .describe("Each element, limited to the range from ``a_min`` to ``a_max``.")
+    .set_attr_parser(ParamParser<ClipParam>)
+    .add_arguments(ClipParam::__FIELDS__())
+    .set_attr<FCompute>("FCompute<cpu>", ClipForward)
+    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseIn{"_backward_clip"});
+
+REGISTER_BACKWARD(_backward_clip, 2, 1).set_attr<FCompute>("FCompute<cpu>", ClipBackward);
+
+}  // namespace mxnet::op

@@ -1,0 +1,78 @@
+// Arrays, as the Python package sees them. The public NDArray is built on these private members.
+#include <pybind11/numpy.h>
+
+#include "array_type.h"
+#include "assign.h"
+#include "snapshot.h"
+
+namespace opsmith::python {
+namespace {
+
+// For the runtime's own use: unlike a DLPack export, it does not make the memory shared.
+py::array numpy_view(const py::object& self) {
+  const Array array = self.cast<Array>();
+  if (array.stype() != kDense || !array.storage()) throw Error("only a dense array has a NumPy view");
+  constexpr int kNumpyTypeNumbers[kDTypeCount] = {11, 12, 23, 2, 5, 1, 7};
+  py::array view(py::dtype(kNumpyTypeNumbers[array.dtype()]), array.shape(), array.data(), self);
+  if (array.storage()->read_only()) view.attr("setflags")(false);
+  return view;
+}
+
+}  // namespace
+
+void bind_arrays(py::module_& module) {
+  const py::object type = create_array_type();
+  module.attr("Array") = type;
+  const auto property = [&](const char* name, auto getter, const char* doc = "") {
+    const py::handle make_property(reinterpret_cast<PyObject*>(&PyProperty_Type));
+    type.attr(name) = make_property(py::cpp_function(getter), py::none(), py::none(), doc);
+  };
+  const auto method = [&](const char* name, auto function) {
+    type.attr(name) = py::cpp_function(function, py::name(name), py::is_method(type));
+  };
+
+  property("shape", [](const Array& self) { return self.shape(); }, "The length of each axis.");
+  property("size", [](const Array& self) { return self.size(); }, "The number of elements.");
+  property("_dtype", [](const Array& self) { return self.dtype(); });
+  property("_stype", [](const Array& self) { return self.stype(); });
+  property("_device", [](const Array& self) { return self.device(); });
+  property("_version", [](const Array& self) { return self.storage()->version(); });
+  property("_shared", [](const Array& self) { return self.storage()->shared(); });
+  property("_read_only", [](const Array& self) { return self.storage()->read_only(); });
+  property("_address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.data()); });
+  property("_parts", [](const Array& self) {
+    return py::make_tuple(self.parts().values, self.parts().indices, self.parts().indptr);
+  });
+
+  method("_numpy", numpy_view);
+  method("_begin_write", [](const Array& self) {
+    self.require_writable();
+    self.storage()->mark_written();
+  });
+  method("_view", [](const Array& self, Dims shape, int dtype, size_t offset) {
+    return self.view({std::move(shape), dtype}, offset);
+  });
+  method("_alias", [](const Array& self) { return self; });
+  method("_hollow", [](const Array& self) { return self.hollow(); });
+  method("_overlaps", [](const Array& self, const Array& other) { return self.overlaps(other); });
+  method("_allocate_parts", [](const Array& self, int64_t stored) { self.allocate_parts(stored); });
+  method("_check_format", check_sparse_format);
+
+  module.def("set_array_class", set_array_class);
+  module.def(
+      "allocate",
+      [](Dims shape, int dtype, int stype, int device) {
+        return Array::allocate({std::move(shape), dtype, stype}, device);
+      },
+      py::arg("shape"), py::arg("dtype"), py::arg("stype") = 0, py::arg("device") = 0);
+  module.def("assign", assign);
+  module.def("accumulate", accumulate);
+  module.def("copy_as", copy_as);
+
+  py::classh<Snapshot>(module, "Snapshot")
+      .def(py::init(&Snapshot::take))
+      .def("values", &Snapshot::values)
+      .def("is_current", &Snapshot::is_current);
+}
+
+}  // namespace opsmith::python

@@ -1,0 +1,63 @@
+// opsmith._core: the module itself, its errors and its process-wide switches.
+#include "bindings.h"
+#include "native_call.h"
+#include "random.h"
+#include "thread_pool.h"
+
+namespace opsmith::python {
+
+Mode& mode() {
+  static thread_local Mode current;
+  return current;
+}
+
+void raise_in_python(const Error& error) {
+  // A library's message may be in any encoding.
+  const py::object text = py::bytes(error.what()).attr("decode")("utf-8", "replace");
+  const py::object exception = py::module_::import("opsmith.base").attr("MXNetError")(text);
+  exception.attr("_is_conflict") = error.is_conflict;
+  try {
+    if (error.cause) std::rethrow_exception(error.cause);
+  } catch (const py::error_already_set& cause) {
+    if (cause.trace()) PyException_SetTraceback(cause.value().ptr(), cause.trace().ptr());
+    exception.attr("__cause__") = cause.value();
+  }
+  py::set_error(py::type::handle_of(exception), exception);
+}
+
+}  // namespace opsmith::python
+
+PYBIND11_MODULE(_core, module) {
+  using namespace opsmith;
+  using namespace opsmith::python;
+
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      raise_in_python(error);
+    }
+  });
+
+  bind_arrays(module);
+  bind_dlpack(module);
+  bind_operators(module);
+  bind_libraries(module);
+  bind_function(module);
+
+  module.def("is_recording", [] { return mode().recording; });
+  module.def("is_training", [] { return mode().training; });
+  module.def("set_recording", [](bool on) { return std::exchange(mode().recording, on); });
+  module.def("set_training", [](bool on) { return std::exchange(mode().training, on); });
+
+  module.def("thread_count", thread_pool::size);
+  module.def("set_thread_count", thread_pool::set_size);
+  module.def("capture_output", CapturedOutput::enable);
+
+  module.def("seed", random::seed);
+  module.def("fill_uniform", random::fill_uniform);
+  module.def("fill_normal", random::fill_normal);
+  module.def("random_fingerprint", random::fingerprint);
+  module.def("save_random_states", [](int device) { return py::bytes(random::save(device)); });
+  module.def("restore_random_states", random::restore);
+}

@@ -1,0 +1,159 @@
+// The operator interface in Python: to be used by consumers, and subclassed by providers.
+#include "bindings.h"
+#include "failure.h"
+#include "inference.h"
+#include "run.h"
+
+namespace opsmith::python {
+namespace {
+
+struct PythonState : State {
+  explicit PythonState(py::object value) : value(std::move(value)) {}
+  py::object value;
+};
+
+// Forwards each virtual function to the Python subclass's method of the same name.
+class PythonOperator : public Operator, public py::trampoline_self_life_support {
+ public:
+  void infer_shape(std::vector<Shape>& inputs, std::vector<Shape>& outputs) override {
+    infer("infer_shape", inputs, outputs);
+  }
+  void infer_dtype(std::vector<int>& inputs, std::vector<int>& outputs) override {
+    infer("infer_dtype", inputs, outputs);
+  }
+  void infer_storage(std::vector<int>& inputs, std::vector<int>& outputs, bool backward) override {
+    if (!py::hasattr(self(), "infer_storage")) return Operator::infer_storage(inputs, outputs, backward);
+    infer("infer_storage", inputs, outputs, backward);
+  }
+  std::shared_ptr<State> create_state(const Call& call) override {
+    return std::make_shared<PythonState>(invoke("create_state", Call(call)));
+  }
+  // Copies of the call, since Python may keep them, in a traceback for instance.
+  void forward(const Call& call) override { invoke("forward", Call(call)); }
+  void backward(const Call& call) override { invoke("backward", Call(call)); }
+
+ private:
+  py::object self() { return py::cast(static_cast<Operator*>(this), py::return_value_policy::reference); }
+
+  template <typename... Arguments>
+  py::object invoke(const char* method, Arguments&&... arguments) {
+    try {
+      return self().attr(method)(std::forward<Arguments>(arguments)...);
+    } catch (py::error_already_set& raised) {
+      if (!raised.matches(PyExc_Exception)) throw;  // such as KeyboardInterrupt
+      const bool is_ours = py::hasattr(raised.value(), "_is_conflict");
+      const std::string kind = is_ours ? "" : raised.type().attr("__name__").cast<std::string>() + ": ";
+      Error error(kind + std::string(py::str(raised.value())));
+      error.is_conflict = is_ours && raised.value().attr("_is_conflict").cast<bool>();
+      if (!is_ours) error.cause = std::current_exception();
+      throw error;
+    }
+  }
+
+  template <typename T, typename... Extra>
+  void infer(const char* method, std::vector<T>& inputs, std::vector<T>& outputs, Extra... extra) {
+    const py::object answer = invoke(method, inputs, outputs, extra...);
+    try {
+      std::tie(inputs, outputs) = answer.cast<std::pair<std::vector<T>, std::vector<T>>>();
+    } catch (const py::cast_error&) {
+      throw Error("it gave an answer that makes no sense: " + std::string(py::repr(answer)));
+    }
+  }
+};
+
+using OptionalArrays = std::vector<std::optional<Array>>;
+using SpecTuple = std::tuple<Dims, int, int>;
+
+std::vector<Array> with_gaps(const OptionalArrays& arrays) {
+  std::vector<Array> result;
+  for (const auto& array : arrays) result.push_back(array.value_or(Array()));
+  return result;
+}
+
+void bind_call(py::module_& module) {
+  py::classh<State>(module, "State").def_property_readonly("value", [](const State& state) -> py::object {
+    const auto* held = dynamic_cast<const PythonState*>(&state);
+    return held ? held->value : py::none();
+  });
+
+  py::classh<Call>(module, "Call")
+      .def(py::init([](std::vector<Array> inputs, const OptionalArrays& outputs,
+                       std::vector<Array> output_grads, const OptionalArrays& input_grads,
+                       const std::vector<int>& requests, std::shared_ptr<State> state, bool training,
+                       int device) {
+             Call call{std::move(inputs),
+                       with_gaps(outputs),
+                       std::move(output_grads),
+                       with_gaps(input_grads),
+                       {},
+                       std::move(state),
+                       training,
+                       device};
+             for (int request : requests) call.requests.push_back(static_cast<Request>(request));
+             return call;
+           }),
+           py::arg("inputs"), py::arg("outputs") = py::tuple(), py::arg("output_grads") = py::tuple(),
+           py::arg("input_grads") = py::tuple(), py::arg("requests") = py::tuple(),
+           py::arg("state") = py::none(), py::arg("training") = false, py::arg("device") = 0)
+      .def_readwrite("inputs", &Call::inputs)
+      .def_readwrite("outputs", &Call::outputs)
+      .def_readonly("output_grads", &Call::output_grads)
+      .def_readonly("input_grads", &Call::input_grads)
+      .def_property_readonly("requests",
+                             [](const Call& call) {
+                               py::list requests;
+                               for (Request request : call.requests)
+                                 requests.append(static_cast<int>(request));
+                               return requests;
+                             })
+      .def_readwrite("state", &Call::state)
+      .def_readwrite("training", &Call::training)
+      .def_readonly("device", &Call::device);
+}
+
+}  // namespace
+
+void bind_operators(py::module_& module) {
+  bind_call(module);
+
+  py::classh<Operator, PythonOperator>(module, "Operator")
+      .def(py::init<>())
+      .def_readwrite("name", &Operator::name)
+      .def_readwrite("attributes", &Operator::attributes)
+      .def_readwrite("input_count", &Operator::input_count)
+      .def_readwrite("output_count", &Operator::output_count)
+      .def_readwrite("input_names", &Operator::input_names)
+      .def_readwrite("output_names", &Operator::output_names)
+      .def_readwrite("mutable_inputs", &Operator::mutable_inputs)
+      .def_readwrite("inplace_pairs", &Operator::inplace_pairs)
+      .def_readwrite("stateful", &Operator::stateful)
+      .def_readwrite("has_backward", &Operator::has_backward)
+      .def_readwrite("stops_gradient", &Operator::stops_gradient)
+      .def_readwrite("backward_reads_inputs", &Operator::backward_reads_inputs)
+      .def_readwrite("backward_reads_outputs", &Operator::backward_reads_outputs)
+      .def_readwrite("honours_requests", &Operator::honours_requests);
+
+  module.def("ensure_state", ensure_state);
+  module.def("run_forward", run_forward);
+  module.def("run_backward", run_backward);
+  module.def("refine_shapes", [](Operator& op, std::vector<Shape> inputs, std::vector<Shape> outputs) {
+    refine_shapes(op, inputs, outputs);
+    return std::pair(inputs, outputs);
+  });
+  module.def("refine_dtypes", [](Operator& op, std::vector<int> inputs, std::vector<int> outputs) {
+    refine_dtypes(op, inputs, outputs);
+    return std::pair(inputs, outputs);
+  });
+  module.def("infer_outputs", [](Operator& op, const std::vector<SpecTuple>& inputs) {
+    std::vector<Spec> specs;
+    for (const auto& [shape, dtype, stype] : inputs) specs.push_back({shape, dtype, stype});
+    const auto plan = make_plan(op, std::move(specs));
+    std::vector<SpecTuple> outputs;
+    for (const Spec& output : plan->outputs) outputs.emplace_back(output.shape, output.dtype, output.stype);
+    return outputs;
+  });
+  module.def("failure_text", failure_text);
+  module.def("shape_text", shape_text);
+}
+
+}  // namespace opsmith::python

@@ -1,0 +1,170 @@
+// The base of every mx.nd function. It makes the common call without running any Python: arrays by position,
+// plain values by keyword, nothing being recorded. Every other call goes to the subclass's `_call`.
+#include <algorithm>
+#include <cstring>
+
+#include "bindings.h"
+#include "run.h"
+
+namespace opsmith::python {
+namespace {
+
+// An operator, and the call that it was configured for.
+struct Configured {
+  std::vector<std::pair<py::object, py::object>> keywords;
+  size_t input_count;
+  std::shared_ptr<Operator> op;
+};
+
+struct FunctionObject {
+  PyObject base;
+  std::vector<Configured> recent;
+};
+
+// Whether the value can never change, so that remembering it is as good as remembering its text.
+bool is_plain(PyObject* value) {
+  if (PyTuple_CheckExact(value)) {
+    PyObject** items = PySequence_Fast_ITEMS(value);
+    return std::all_of(items, items + PyTuple_GET_SIZE(value),
+                       [](PyObject* item) { return PyLong_CheckExact(item); });
+  }
+  return PyFloat_CheckExact(value) || PyLong_CheckExact(value) || PyUnicode_CheckExact(value) ||
+         PyBool_Check(value) || value == Py_None;
+}
+
+// Stricter than ==, because 1, 1.0 and True are different as text, and so are 0.0 and -0.0.
+bool same_plain_value(PyObject* a, PyObject* b) {
+  if (a == b) return true;
+  if (Py_TYPE(a) != Py_TYPE(b)) return false;
+  if (!PyFloat_CheckExact(a)) return PyObject_RichCompareBool(a, b, Py_EQ) == 1;
+  const double x = PyFloat_AS_DOUBLE(a), y = PyFloat_AS_DOUBLE(b);
+  return std::memcmp(&x, &y, sizeof x) == 0;
+}
+
+// The keywords of a call, borrowed from its dictionary.
+struct Keywords {
+  static constexpr size_t kCapacity = 12;
+  std::pair<PyObject*, PyObject*> attributes[kCapacity];
+  size_t count = 0;
+  PyObject* out = nullptr;
+
+  // Returns false if the call is not a common one.
+  bool read(PyObject* dictionary) {
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0; dictionary && PyDict_Next(dictionary, &position, &key, &value);) {
+      if (PyUnicode_CompareWithASCIIString(key, "out") == 0) {
+        if (value == Py_None) continue;
+        if (!as_array(value)) return false;
+        out = value;
+      } else {
+        if (!is_plain(value) || count == kCapacity) return false;
+        attributes[count++] = {key, value};
+      }
+    }
+    return true;
+  }
+
+  bool match(const Configured& configured) const {
+    const auto same = [](const auto& given, const auto& kept) {
+      return same_plain_value(given.first, kept.first.ptr()) &&
+             same_plain_value(given.second, kept.second.ptr());
+    };
+    return std::equal(attributes, attributes + count, configured.keywords.begin(), configured.keywords.end(),
+                      same);
+  }
+};
+
+std::shared_ptr<Operator> operator_for(PyObject* self, const Keywords& keywords, size_t input_count) {
+  std::vector<Configured>& recent = reinterpret_cast<FunctionObject*>(self)->recent;
+  for (const Configured& configured : recent) {
+    if (configured.input_count == input_count && keywords.match(configured)) return configured.op;
+  }
+  Configured fresh{{}, input_count, nullptr};
+  py::dict given;
+  for (size_t i = 0; i < keywords.count; ++i) {
+    const auto& [key, value] =
+        fresh.keywords.emplace_back(py::reinterpret_borrow<py::object>(keywords.attributes[i].first),
+                                    py::reinterpret_borrow<py::object>(keywords.attributes[i].second));
+    given[key] = value;
+  }
+  fresh.op = py::handle(self).attr("_configure")(given, input_count).cast<std::shared_ptr<Operator>>();
+
+  constexpr size_t kMostRemembered = 16;
+  Configured evicted;  // freed last: that may run Python code, which may call this function again
+  if (recent.size() >= kMostRemembered) {
+    evicted = std::move(recent.back());
+    recent.pop_back();
+  }
+  recent.insert(recent.begin(), fresh);
+  return fresh.op;
+}
+
+py::object call_function(PyObject* self, PyObject* positional, PyObject* dictionary) {
+  const size_t count = PyTuple_GET_SIZE(positional);
+  const Mode now = mode();
+  Call call;
+  call.inputs.reserve(count);
+  for (size_t i = 0; i < count; ++i) {
+    if (const Array* array = as_array(PyTuple_GET_ITEM(positional, i))) call.inputs.push_back(*array);
+  }
+  Keywords keywords;
+  if (now.recording || count == 0 || call.inputs.size() != count || !keywords.read(dictionary)) {
+    return py::handle(self).attr("_call")(py::handle(positional),
+                                          dictionary ? py::handle(dictionary) : py::dict());
+  }
+
+  const std::shared_ptr<Operator> op = operator_for(self, keywords, count);
+  call.training = now.training;
+  if (keywords.out) call.outputs.push_back(*as_array(keywords.out));
+  run_forward(*op, call);
+
+  if (keywords.out) return py::reinterpret_borrow<py::object>(keywords.out);
+  if (call.outputs.size() == 1) return wrap(std::move(call.outputs[0]));
+  return py::cast(call.outputs);
+}
+
+PyObject* call(PyObject* self, PyObject* positional, PyObject* dictionary) {
+  try {
+    try {
+      return call_function(self, positional, dictionary).release().ptr();
+    } catch (const Error& error) {
+      raise_in_python(error);
+    }
+  } catch (py::error_already_set& raised) {
+    raised.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    py::set_error(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+PyObject* create(PyTypeObject* type, PyObject*, PyObject*) {
+  PyObject* self = type->tp_alloc(type, 0);
+  if (self) new (&reinterpret_cast<FunctionObject*>(self)->recent) std::vector<Configured>();
+  return self;
+}
+
+void deallocate(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  std::destroy_at(&reinterpret_cast<FunctionObject*>(self)->recent);
+  type->tp_free(self);
+  Py_DECREF(type);
+}
+
+}  // namespace
+
+void bind_function(py::module_& module) {
+  PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(create)},
+                         {Py_tp_call, reinterpret_cast<void*>(call)},
+                         {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
+                         {0, nullptr}};
+  PyType_Spec spec{"opsmith._core.Function", sizeof(FunctionObject), 0,
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  PyObject* type = PyType_FromSpec(&spec);
+  if (!type) throw py::error_already_set();
+  module.attr("Function") = py::reinterpret_steal<py::object>(type);
+}
+
+}  // namespace opsmith::python

@@ -1,0 +1,198 @@
+#include "run.h"
+
+#include <algorithm>
+
+#include "assign.h"
+#include "failure.h"
+#include "inference.h"
+
+namespace opsmith {
+namespace {
+
+void check_destination(const char* role, size_t index, const Array& given, const Spec& needed) {
+  given.require_writable();
+  if (given.shape() == needed.shape && given.dtype() == needed.dtype) return;
+  throw Error(std::string(role) + " " + std::to_string(index) + " is " + spec_text(needed) +
+              ", but the array given for it is " + spec_text(given.spec()));
+}
+
+bool overlaps_any(const Array& array, const std::vector<Array>& others) {
+  return std::any_of(others.begin(), others.end(),
+                     [&](const Array& other) { return other && array.overlaps(other); });
+}
+
+// Whether each input that shares memory with the output is that very array, with the operator's consent.
+bool may_write_in_place(const Operator& op, const std::vector<Array>& inputs, const Array& output,
+                        int index) {
+  for (int i = 0; i < static_cast<int>(inputs.size()); ++i) {
+    if (!output.overlaps(inputs[i])) continue;
+    const bool identical = output.data() == inputs[i].data() && output.bytes() == inputs[i].bytes() &&
+                           output.size() == inputs[i].size();
+    const auto& pairs = op.inplace_pairs;
+    if (!identical || std::find(pairs.begin(), pairs.end(), std::pair(i, index)) == pairs.end()) return false;
+  }
+  return true;
+}
+
+void convert(Array& array, int stype) {
+  if (array.stype() != stype && array.storage()) array = copy_as(array, stype);
+}
+
+void run_kernel(Operator& op, Call& call, const Plan& plan) {
+  ensure_state(op, call);
+  // Marked even when the kernel fails, since it may have got half way.
+  const auto mark_written = [&] {
+    for (const Array& output : call.outputs) output.storage()->mark_written();
+    for (int index : op.mutable_inputs) call.inputs[index].storage()->mark_written();
+  };
+  try {
+    run_step(op, "forward", plan.inputs, [&] { op.forward(call); });
+  } catch (...) {
+    mark_written();
+    throw;
+  }
+  mark_written();
+}
+
+}  // namespace
+
+void ensure_state(Operator& op, Call& call) {
+  if (!op.stateful || call.state) return;
+  run_step(op, "creating the state", call.inputs, [&] { call.state = op.create_state(call); });
+}
+
+void run_forward(Operator& op, Call& call) {
+  const std::shared_ptr<const Plan> plan = plan_for(op, call.inputs);
+  if (!call.inputs.empty()) call.device = call.inputs[0].device();
+
+  // When the kernel cannot be given the caller's arrays, it runs on a second call that holds stand-ins.
+  std::optional<Call> indirect;
+  const auto stand_ins = [&]() -> Call& { return indirect ? *indirect : indirect.emplace(call); };
+
+  run_step(op, "the call", plan->inputs, [&] {
+    if (!call.outputs.empty() && call.outputs.size() != plan->outputs.size()) {
+      throw Error("it has " + std::to_string(plan->outputs.size()) + " outputs, but out= holds " +
+                  std::to_string(call.outputs.size()));
+    }
+    call.outputs.resize(plan->outputs.size());
+    call.requests.assign(plan->outputs.size(), Request::kWrite);
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (!call.outputs[i]) call.outputs[i] = Array::allocate(plan->outputs[i], call.device);
+    }
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      const Array& output = call.outputs[i];
+      check_destination("output", i, output, plan->outputs[i]);
+      for (size_t j = 0; j < i; ++j) {
+        if (output.overlaps(call.outputs[j])) throw Error("two arrays in out= share memory");
+      }
+      if (output.stype() != plan->outputs[i].stype || !may_write_in_place(op, call.inputs, output, i)) {
+        stand_ins().outputs[i] = Array::allocate(plan->outputs[i], call.device);
+      } else if (op.honours_requests && overlaps_any(output, call.inputs)) {
+        call.requests[i] = Request::kInPlace;
+      }
+    }
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      if (call.inputs[i].stype() != plan->input_stypes[i])
+        convert(stand_ins().inputs[i], plan->input_stypes[i]);
+    }
+    for (int index : op.mutable_inputs) {
+      call.inputs[index].require_writable();
+      if (call.inputs[index].stype() != plan->input_stypes[index])
+        throw Error("a mutable input cannot be sparse");
+    }
+  });
+
+  if (!indirect) return run_kernel(op, call, *plan);
+  indirect->requests = call.requests;
+  run_kernel(op, *indirect, *plan);
+  call.state = indirect->state;
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (indirect->outputs[i].storage() != call.outputs[i].storage())
+      assign(call.outputs[i], indirect->outputs[i]);
+  }
+}
+
+namespace {
+
+// Converts what backward reads to the storage types that it wants, and returns those that it writes.
+std::vector<int> settle_storage(Operator& op, Call& call) {
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const Array &output = call.outputs[i], &grad = call.output_grads[i];
+    if (grad.shape() != output.shape() || grad.dtype() != output.dtype()) {
+      throw Error("output " + std::to_string(i) + " is " + spec_text(output.spec()) +
+                  ", but its gradient is " + spec_text(grad.spec()));
+    }
+    // An operator with dense outputs should not have to know that a later one is sparse.
+    if (output.stype() == kDense) convert(call.output_grads[i], kDense);
+  }
+  std::vector<Array*> read;
+  std::vector<int> stypes;
+  for (std::vector<Array>* list : {&call.output_grads, &call.inputs, &call.outputs}) {
+    for (Array& array : *list) {
+      read.push_back(&array);
+      stypes.push_back(array.stype());
+    }
+  }
+  const std::vector<int> written = infer_storage_types(op, stypes, call.inputs.size(), true);
+  for (size_t i = 0; i < read.size(); ++i) convert(*read[i], stypes[i]);
+  return written;
+}
+
+bool may_write_directly(const Operator& op, const Call& call, size_t index, int stype) {
+  const Array& grad = call.input_grads[index];
+  const Request request = call.requests[index];
+  if (!grad || grad.stype() != stype || request == Request::kNull) return false;
+  if (request == Request::kAdd && !op.honours_requests) return false;
+  for (size_t other = 0; other < call.input_grads.size(); ++other) {
+    if (other != index && call.input_grads[other] && grad.overlaps(call.input_grads[other])) return false;
+  }
+  return !overlaps_any(grad, call.output_grads) && !overlaps_any(grad, call.inputs) &&
+         !overlaps_any(grad, call.outputs);
+}
+
+}  // namespace
+
+void run_backward(Operator& op, Call& call) {
+  run_step(op, "backward", call.inputs, [&] {
+    if (!op.has_backward) throw Error("the operator has no backward, so it cannot be differentiated");
+    const size_t inputs = op.input_count, outputs = op.output_count;
+    if (call.inputs.size() != inputs || call.requests.size() != inputs || call.outputs.size() != outputs ||
+        call.output_grads.size() != outputs) {
+      throw Error("it was given the wrong number of arrays");
+    }
+    call.input_grads.resize(inputs);
+    if (!call.outputs.empty()) call.device = call.outputs[0].device();
+
+    Call kernel_call = call;
+    const std::vector<int> stypes = settle_storage(op, kernel_call);
+    std::vector<size_t> indirect;
+    for (size_t i = 0; i < inputs; ++i) {
+      const Spec spec{call.inputs[i].shape(), call.inputs[i].dtype(), stypes[i]};
+      const bool wanted = call.requests[i] != Request::kNull;
+      if (wanted && call.input_grads[i]) {
+        check_destination("the gradient of input", i, call.input_grads[i], spec);
+        call.input_grads[i].storage()->mark_written();
+      }
+      if (may_write_directly(op, call, i, stypes[i])) continue;
+      // Even an unwanted gradient gets real memory: most kernels write it regardless.
+      kernel_call.input_grads[i] = Array::allocate(spec, call.device);
+      kernel_call.requests[i] = !wanted && op.honours_requests ? Request::kNull : Request::kWrite;
+      if (wanted) indirect.push_back(i);
+    }
+
+    op.backward(kernel_call);
+
+    for (const Array& grad : kernel_call.input_grads) grad.storage()->mark_written();
+    for (size_t i : indirect) {
+      if (!call.input_grads[i]) {
+        call.input_grads[i] = kernel_call.input_grads[i];
+      } else if (call.requests[i] == Request::kAdd) {
+        accumulate(call.input_grads[i], kernel_call.input_grads[i]);
+      } else {
+        assign(call.input_grads[i], kernel_call.input_grads[i]);
+      }
+    }
+  });
+}
+
+}  // namespace opsmith

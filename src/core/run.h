@@ -1,0 +1,19 @@
+// Running an operator. Eager calls, autograd and executors all come through here, so the rules about
+// outputs, overlap and gradient requests hold for every operator, whoever provided it.
+#pragma once
+
+#include "operator.h"
+
+namespace opsmith {
+
+// Gives `call` a state, if the operator needs one and the call has none yet.
+void ensure_state(Operator& op, Call& call);
+
+// Allocates the outputs that `call` lacks and checks those it has. Creates the state if it needs one.
+void run_forward(Operator& op, Call& call);
+
+// Writes or adds each input's gradient, as `call.requests` asks. A gradient that `call` has no array for
+// is allocated; one that is not wanted (Request::kNull) is left alone.
+void run_backward(Operator& op, Call& call);
+
+}  // namespace opsmith

@@ -1,0 +1,35 @@
+#include "snapshot.h"
+
+#include <cstring>
+
+#include "assign.h"
+
+namespace opsmith {
+
+std::shared_ptr<Snapshot> Snapshot::take(const Array& array) {
+  auto snapshot = std::make_shared<Snapshot>();
+  snapshot->array_ = array;
+  if (array.storage()->shared()) {
+    snapshot->saved_ = copy_as(array, array.stype());
+  } else {
+    snapshot->version_ = array.storage()->version();
+    array.storage()->watch(snapshot);
+  }
+  return snapshot;
+}
+
+bool Snapshot::is_current() const {
+  if (!saved_) return array_.storage()->version() == version_;
+  return array_.bytes() == 0 || std::memcmp(array_.data(), saved_.data(), array_.bytes()) == 0;
+}
+
+Array Snapshot::values() const {
+  if (saved_) return saved_;
+  return is_current() ? array_ : Array();
+}
+
+void Snapshot::save_values() {
+  if (is_current()) saved_ = copy_as(array_, array_.stype());
+}
+
+}  // namespace opsmith

@@ -1,0 +1,65 @@
+#include "storage.h"
+
+#include <algorithm>
+
+#include "memory_pool.h"
+#include "snapshot.h"
+
+namespace opsmith {
+namespace {
+
+// One counter for the process, so that a reused address never looks unchanged to a library that caches.
+uint64_t next_version() {
+  static std::atomic<uint64_t> counter = 1;
+  return counter.fetch_add(1, std::memory_order_relaxed);
+}
+
+}  // namespace
+
+Storage::Storage(size_t bytes)
+    : data_(static_cast<char*>(memory_pool::allocate(bytes))), bytes_(bytes), version_(next_version()) {}
+
+Storage::Storage(void* data, bool read_only, std::function<void()> release)
+    : data_(static_cast<char*>(data)),
+      read_only_(read_only),
+      release_(std::move(release)),
+      version_(next_version()) {}
+
+Storage::~Storage() {
+  if (release_) {
+    release_();
+  } else {
+    memory_pool::release(data_, bytes_);
+  }
+}
+
+uint64_t Storage::version() {
+  if (shared()) mark_written();
+  return version_.load(std::memory_order_relaxed);
+}
+
+void Storage::mark_written() { version_.store(next_version(), std::memory_order_relaxed); }
+
+void Storage::begin_loan() {
+  for (const auto& watcher : watchers_) {
+    if (const auto snapshot = watcher.lock()) snapshot->save_values();
+  }
+  watchers_.clear();
+  ++loans_;
+}
+
+void Storage::end_loan() {
+  mark_written();
+  --loans_;
+}
+
+void Storage::watch(std::weak_ptr<Snapshot> snapshot) {
+  if (watchers_.size() == watchers_.capacity()) {
+    const auto expired = [](const auto& watcher) { return watcher.expired(); };
+    watchers_.erase(std::remove_if(watchers_.begin(), watchers_.end(), expired), watchers_.end());
+    watchers_.reserve(2 * watchers_.size());
+  }
+  watchers_.push_back(std::move(snapshot));
+}
+
+}  // namespace opsmith

@@ -1,0 +1,48 @@
+// A block of memory, and what is known about who may have written to it.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace opsmith {
+
+class Snapshot;
+
+class Storage {
+ public:
+  // Our own memory, uninitialised.
+  explicit Storage(size_t bytes);
+  // Another framework's memory. `release` hands it back, on whichever thread lets go last.
+  Storage(void* data, bool read_only, std::function<void()> release);
+  Storage(const Storage&) = delete;
+  ~Storage();
+
+  char* data() const { return data_; }
+  bool read_only() const { return read_only_; }
+
+  // Equal versions mean equal contents, across all arrays. Shared memory has a new one at every look.
+  uint64_t version();
+  void mark_written();
+
+  // Memory is shared while another framework can write to it without telling us.
+  bool shared() const { return release_ || loans_ > 0; }
+  void begin_loan();
+  void end_loan();  // needs no GIL
+
+  // Asks the snapshot to save its values before a loan begins.
+  void watch(std::weak_ptr<Snapshot> snapshot);
+
+ private:
+  char* data_;
+  size_t bytes_ = 0;
+  bool read_only_ = false;
+  std::function<void()> release_;
+  std::atomic<uint64_t> version_;
+  std::atomic<int> loans_ = 0;
+  std::vector<std::weak_ptr<Snapshot>> watchers_;  // guarded by the GIL
+};
+
+}  // namespace opsmith

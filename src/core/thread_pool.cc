@@ -1,0 +1,104 @@
+#include "thread_pool.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+namespace opsmith::thread_pool {
+namespace {
+
+struct Job {
+  int64_t count, chunk;
+  void (*body)(void*, int64_t, int64_t);
+  void* closure;
+  std::atomic<int64_t> next = 0;
+
+  // Threads claim chunks as they become free, so one that wakes late holds nobody up.
+  void work() {
+    for (int64_t begin; (begin = next.fetch_add(chunk)) < count;) {
+      body(closure, begin, std::min(count, begin + chunk));
+    }
+  }
+};
+
+class Pool {
+ public:
+  void run(Job& job, int threads) {
+    std::unique_lock lock(mutex_);
+    if (busy_) {
+      lock.unlock();
+      return job.work();
+    }
+    start_workers(threads - 1);
+    busy_ = true;
+    job_ = &job;
+    vacancies_ = threads - 1;
+    lock.unlock();
+    job_posted_.notify_all();
+
+    job.work();
+
+    lock.lock();
+    vacancies_ = 0;
+    worker_left_.wait(lock, [this] { return working_ == 0; });
+    busy_ = false;
+  }
+
+ private:
+  void start_workers(int wanted) {
+    try {
+      for (; workers_ < wanted; ++workers_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {
+      // The system allows no more threads. Those that exist can do the work.
+    }
+  }
+
+  void serve() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      job_posted_.wait(lock, [this] { return vacancies_ > 0; });
+      --vacancies_;
+      ++working_;
+      Job* job = job_;
+      lock.unlock();
+      job->work();
+      lock.lock();
+      if (--working_ == 0) worker_left_.notify_one();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable job_posted_, worker_left_;
+  Job* job_ = nullptr;
+  bool busy_ = false;
+  int workers_ = 0, vacancies_ = 0, working_ = 0;
+};
+
+std::atomic<int> thread_count = 1;
+
+// Never destroyed, since its workers run until the process ends. A forked child has none of them, so it
+// starts over with a pool of its own.
+Pool* pool = new Pool;
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+
+}  // namespace
+
+int size() { return thread_count; }
+
+void set_size(int threads) { thread_count = std::max(threads, 1); }
+
+void parallel_for(int64_t count, void (*body)(void*, int64_t, int64_t), void* closure) {
+  const int threads = size();
+  if (threads == 1) return body(closure, 0, count);
+  // Whole multiples of 64 elements, so that two threads never write to one cache line.
+  constexpr int64_t kChunksPerThread = 8;
+  Job job{count, (count / (threads * kChunksPerThread) / 64 + 1) * 64, body, closure};
+  pool->run(job, threads);
+}
+
+}  // namespace opsmith::thread_pool

@@ -1,0 +1,168 @@
+// The bodies behind check.h, shape.h, tensor.h, inference.h and kernel.h.
+#ifndef OPSMITH_BACKEND_SUPPORT_VALUES_H_
+#define OPSMITH_BACKEND_SUPPORT_VALUES_H_
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "../inference.h"
+
+namespace dmlc::detail {
+
+OPSMITH_SUPPORT Message::Message(const char* file, int line, bool fatal)
+    : fatal_(fatal), exceptions_before_(std::uncaught_exceptions()) {
+  text_ << file << ":" << line << ": ";
+}
+
+OPSMITH_SUPPORT Message::~Message() noexcept(false) {
+  // If composing the message threw, a second exception would end the process.
+  if (std::uncaught_exceptions() > exceptions_before_) return;
+  if (fatal_) throw Error(text_.str());
+  std::cerr << text_.str() << std::endl;
+}
+
+}  // namespace dmlc::detail
+
+namespace mshadow {
+
+OPSMITH_SUPPORT const char* dtype_string(int flag) {
+  constexpr const char* kNames[] = {"float32", "float64", "float16", "uint8", "int32", "int8", "int64"};
+  return flag >= kFloat32 && flag <= kInt64 ? kNames[flag] : "unknown";
+}
+
+}  // namespace mshadow
+
+namespace mxnet {
+
+OPSMITH_SUPPORT TShape::TShape(int ndim, dim_t value) {
+  if (ndim < -1 || ndim > OPSMITH_MAX_RANK) {
+    throw dmlc::Error("a shape has at most " OPSMITH_QUOTE(OPSMITH_MAX_RANK) " axes, not " +
+                      std::to_string(ndim));
+  }
+  shape_.rank = ndim;
+  std::fill(begin(), end(), value);
+}
+
+OPSMITH_SUPPORT int TShape::checked(int axis) const {
+  if (axis >= 0 && axis < ndim()) return axis;
+  throw dmlc::Error("there is no axis " + std::to_string(axis) + " in shape " + dmlc::detail::to_text(*this));
+}
+
+OPSMITH_SUPPORT size_t TShape::ProdShape(int first, int last) const {
+  size_t product = 1;
+  for (int axis = first; axis < last; ++axis) product *= std::max<dim_t>((*this)[axis], 0);
+  return product;
+}
+
+OPSMITH_SUPPORT bool TShape::operator==(const TShape& other) const {
+  return ndim() == other.ndim() && std::equal(begin(), end(), other.begin());
+}
+
+OPSMITH_SUPPORT std::ostream& operator<<(std::ostream& stream, const TShape& shape) {
+  if (shape.ndim() < 0) return stream << "?";
+  stream << "(";
+  for (int axis = 0; axis < shape.ndim(); ++axis) {
+    stream << (axis ? ", " : "") << (shape[axis] < 0 ? "?" : std::to_string(shape[axis]));
+  }
+  return stream << (shape.ndim() == 1 ? ",)" : ")");
+}
+
+OPSMITH_SUPPORT bool shape_is_known(const TShape& shape) {
+  return shape.ndim() >= 0 && std::all_of(shape.begin(), shape.end(), [](dim_t dim) { return dim >= 0; });
+}
+
+OPSMITH_SUPPORT bool shape_is_known(const ShapeVector& shapes) {
+  return std::all_of(shapes.begin(), shapes.end(), [](const TShape& shape) { return shape_is_known(shape); });
+}
+
+OPSMITH_SUPPORT void TBlob::expect_type(int flag) const {
+  if (flag == type_flag_) return;
+  throw dmlc::Error(std::string("the kernel reads an array of ") + mshadow::dtype_string(type_flag_) +
+                    " as " + mshadow::dtype_string(flag));
+}
+
+}  // namespace mxnet
+
+namespace mxnet::op::detail {
+
+OPSMITH_SUPPORT void merge(TShape* known, const TShape& found) {
+  if (found.ndim() < 0) return;
+  TShape merged = known->ndim() < 0 ? found : *known;
+  bool agree = merged.ndim() == found.ndim();
+  for (int axis = 0; agree && axis < found.ndim(); ++axis) {
+    if (merged[axis] < 0) merged[axis] = found[axis];
+    agree = found[axis] < 0 || merged[axis] == found[axis];
+  }
+  if (!agree) {
+    throw Conflict("shapes " + dmlc::detail::to_text(*known) + " and " + dmlc::detail::to_text(found) +
+                   " must be the same");
+  }
+  *known = merged;
+}
+
+OPSMITH_SUPPORT void merge(int* known, int found) {
+  if (*known < 0) *known = found;
+  if (found < 0 || found == *known) return;
+  throw Conflict(std::string("dtypes ") + mshadow::dtype_string(*known) + " and " +
+                 mshadow::dtype_string(found) + " must be the same");
+}
+
+template <typename T>
+T spread(T common, std::vector<T>* inputs, std::vector<T>* outputs) {
+  for (const T& value : *inputs) merge(&common, value);
+  for (const T& value : *outputs) merge(&common, value);
+  std::fill(inputs->begin(), inputs->end(), common);
+  std::fill(outputs->begin(), outputs->end(), common);
+  return common;
+}
+
+OPSMITH_SUPPORT bool make_all_equal(ShapeVector* inputs, ShapeVector* outputs) {
+  return shape_is_known(spread(TShape(), inputs, outputs));
+}
+
+OPSMITH_SUPPORT bool make_all_equal(std::vector<int>* inputs, std::vector<int>* outputs) {
+  return spread(-1, inputs, outputs) >= 0;
+}
+
+OPSMITH_SUPPORT void expect_count(const char* what, size_t count, int expected) {
+  if (expected < 0 || count == static_cast<size_t>(expected)) return;
+  throw Conflict("the inference function was made for " + std::to_string(expected) + " " + what +
+                 ", but the operator has " + std::to_string(count));
+}
+
+}  // namespace mxnet::op::detail
+
+namespace mxnet::op::mxnet_op::detail {
+
+OPSMITH_SUPPORT void launch(mshadow::Stream<cpu>* stream, size_t count, size_t largest_count, RangeBody body,
+                            const void* closure) {
+  if (count > largest_count) {
+    throw dmlc::Error("Map takes its index as an int, which cannot count to " + std::to_string(count) +
+                      "; take an index_t");
+  }
+  // Waking a thread costs about as much as this many simple elements.
+  constexpr size_t kSmallestParallelCount = 32768;
+  if (!stream || count < kSmallestParallelCount) return body(closure, 0, count);
+
+  struct Job {
+    RangeBody body;
+    const void* closure;
+    std::atomic<bool> failed;
+    std::exception_ptr failure;
+  } job{body, closure, {false}, nullptr};
+  const auto run_range = [](void* opaque, int64_t begin, int64_t end) {
+    Job& job = *static_cast<Job*>(opaque);
+    try {
+      job.body(job.closure, begin, end);
+    } catch (...) {
+      if (!job.failed.exchange(true)) job.failure = std::current_exception();
+    }
+  };
+  stream->parallel_for(count, run_range, &job);
+  if (job.failure) std::rethrow_exception(job.failure);
+}
+
+}  // namespace mxnet::op::mxnet_op::detail
+
+#endif  // OPSMITH_BACKEND_SUPPORT_VALUES_H_
