@@ -1,0 +1,71 @@
+"""The small runtime that the Opsmith guide runs on. ``import opsmith as mx`` stands in for ``import mxnet``."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _operators, _settings, autograd, context, ndarray, random
+from . import ndarray as nd
+from .base import MXNetError
+from .context import Context, cpu, current_context, gpu
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    from . import executor, library, operator, symbol, test_utils, viz
+    from . import symbol as sym
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Context",
+    "MXNetError",
+    "autograd",
+    "context",
+    "cpu",
+    "current_context",
+    "executor",
+    "gpu",
+    "library",
+    "nd",
+    "ndarray",
+    "operator",
+    "random",
+    "sym",
+    "symbol",
+    "test_utils",
+    "viz",
+]
+
+# These are imported at their first use, to keep `import opsmith` quick. A colon picks a name from a module.
+_LAZY = {
+    "executor": "executor",
+    "library": "library",
+    "operator": "operator",
+    "sym": "symbol",
+    "symbol": "symbol",
+    "test_utils": "test_utils",
+    "viz": "viz",
+}
+
+_settings.apply_thread_count()
+_operators.register_builtins()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module_name, _, member = _LAZY[name].partition(":")
+    module = importlib.import_module(f".{module_name}", __name__)
+    globals()[name] = getattr(module, member) if member else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return list(__all__)
+
+
+def load_ipython_extension(shell: "InteractiveShell") -> None:
+    """Add the ``%%opsmith`` cell magic. IPython calls this for ``%load_ext opsmith``."""
+    from ._magic import register
+
+    register(shell)

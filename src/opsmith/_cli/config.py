@@ -1,0 +1,24 @@
+"""opsmith config"""
+
+import shlex
+
+import click
+
+from .. import __version__, _core, _settings, library
+
+
+@click.command("config")
+@click.option("--include-dir", "item", flag_value="include-dir", help="Print only the folder of the headers.")
+@click.option("--cxxflags", "item", flag_value="cxxflags", help="Print only the flags that build a library.")
+@click.option("--cache-dir", "item", flag_value="cache-dir", help="Print only the folder of the build cache.")
+def command(item: str | None) -> None:
+    """Show where things are, for your own build scripts."""
+    values = {
+        "version": __version__,
+        "include-dir": library.include_dir(),
+        "cxxflags": shlex.join(["-std=c++17", "-O3", "-shared", "-fPIC", f"-I{library.include_dir()}"]),
+        "compiler": _settings.compiler_command(),
+        "cache-dir": _settings.cache_dir(),
+        "threads": _core.thread_count(),
+    }
+    click.echo(values[item] if item else "\n".join(f"{key:<12}{value}" for key, value in values.items()))

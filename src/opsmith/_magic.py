@@ -1,0 +1,50 @@
+"""`%%opsmith`: a notebook cell of C++ that is built and loaded when it runs."""
+
+import shlex
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from . import _registry, _settings
+from .base import MXNetError
+from .library import build
+from .library._compiler import digest
+from .library._load import open_library, register_library
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+
+def _save(cell: str) -> Path:
+    # The first line stands for `%%opsmith`, so that the compiler's line numbers are the cell's own.
+    text = f"// %%opsmith\n{cell}"
+    source = _settings.cache_dir() / "cells" / digest([text]) / "cell.cc"
+    if not source.exists():
+        source.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=source.parent, delete=False) as partial:
+            partial.write(text.encode())
+        Path(partial.name).replace(source)
+    return source
+
+
+def opsmith(line: str, cell: str) -> None:
+    """Compile the cell as C++, and load its operators in place of any that earlier cells defined.
+
+    Anything after `%%opsmith` goes to the compiler, as in `%%opsmith -g -O0`. Headers in the current folder
+    can be included.
+    """
+    try:
+        library = open_library(build(_save(cell), flags=["-iquote.", *shlex.split(line)]))
+        library._origin = "a cell"
+        register_library(library)
+    except MXNetError as error:
+        # IPython shows these lines in place of a traceback, which would only hide the compiler's message.
+        lines = f"{type(error).__name__}: {error}".splitlines()
+        vars(error)["_render_traceback_"] = lambda: lines
+        raise
+    names = [f"mx.nd.{_registry.python_path(name)}" for name in library.operators]
+    print(f"Loaded {', '.join(names)}" if names else "Compiled; the cell registers no operators")
+
+
+def register(shell: "InteractiveShell") -> None:
+    shell.register_magic_function(opsmith, "cell")  # type: ignore[no-untyped-call, unused-ignore]

@@ -1,0 +1,124 @@
+"""`Custom`: the operators that users write in Python with mx.operator, behind the one interface."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _core, _registry, autograd
+from .._dtypes import DTYPES, UNKNOWN, dtype_code
+from .._registry import Definition
+from ..base import MXNetError
+from ..context import cpu
+from .base import DEFINITIONS, DTypes, Shapes
+
+if TYPE_CHECKING:
+    from ..operator import CustomOp, CustomOpProp
+
+
+class PropOperator(_core.Operator):
+    """Auxiliary states are further inputs to the runtime, and a separate list to the user's class."""
+
+    def __init__(self, name: str, prop_class: "type[CustomOpProp]", attributes: Mapping[str, str]) -> None:
+        super().__init__()
+        self.name = name
+        self.attributes = {key: text for key, text in attributes.items() if key != "op_type"}
+        try:
+            self._prop = prop_class(
+                **{key: text for key, text in self.attributes.items() if not key.startswith("__")}
+            )
+            arguments = list(self._prop.list_arguments())
+            self.input_names = arguments + list(self._prop.list_auxiliary_states())
+            self.output_names = list(self._prop.list_outputs())
+        except Exception as error:
+            raise MXNetError(f"{prop_class.__name__} raised {type(error).__name__}: {error}") from error
+        self._argument_count = len(arguments)
+        self.input_count, self.output_count = len(self.input_names), len(self.output_names)
+        self.mutable_inputs = list(range(self._argument_count, self.input_count))
+        self.stateful = self.has_backward = True
+
+    def _joined(self, answer: Sequence[Sequence[Any]]) -> tuple[list[Any], list[Any]]:
+        if not isinstance(answer, tuple | list) or len(answer) not in (2, 3):
+            raise MXNetError(
+                "it must return three lists: for the arguments, the outputs and the auxiliary states"
+            )
+        arguments, outputs, *auxiliary = answer
+        return [*arguments, *(auxiliary[0] if auxiliary else ())], list(outputs)
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        arguments = inputs[: self._argument_count]
+        # The user's code should not meet half-known shapes. As in MXNet, an unknown one is an empty list.
+        known = [shape is not None and UNKNOWN not in shape for shape in arguments]
+        if arguments and not known[0]:
+            return inputs, outputs
+        given = [
+            list(shape or ()) if is_known else [] for shape, is_known in zip(arguments, known, strict=True)
+        ]
+        found_inputs, found_outputs = (
+            [tuple(map(int, shape)) if len(shape) or all(known) else None for shape in shapes]
+            for shapes in self._joined(self._prop.infer_shape(given))
+        )
+        return found_inputs, found_outputs
+
+    def infer_dtype(self, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
+        arguments = inputs[: self._argument_count]
+        if arguments and arguments[0] == UNKNOWN:
+            return inputs, outputs
+        given = [DTYPES[arguments[0] if dtype == UNKNOWN else dtype] for dtype in arguments]
+        found_inputs, found_outputs = self._joined(self._prop.infer_type(given))
+        return list(map(dtype_code, found_inputs)), list(map(dtype_code, found_outputs))
+
+    def create_state(self, call: _core.Call) -> "CustomOp":
+        arguments = call.inputs[: self._argument_count]
+        shapes, dtypes = [list(array.shape) for array in arguments], [array.dtype for array in arguments]
+        return self._prop.create_operator(cpu(call.device), shapes, dtypes)
+
+    # The user's code is only ever asked to write. The runtime adds the result where that was requested, so
+    # `grad_req="add"` is right even for code that ignores `req`.
+
+    def forward(self, call: _core.Call) -> None:
+        assert call.state is not None
+        count, inputs = self._argument_count, call.inputs
+        with autograd.pause(call.training):
+            call.state.value.forward(
+                is_train=call.training,
+                req=["write"] * self.output_count,
+                in_data=inputs[:count],
+                out_data=call.outputs,
+                aux=inputs[count:],
+            )
+
+    def backward(self, call: _core.Call) -> None:
+        assert call.state is not None
+        count, inputs, gradients = self._argument_count, call.inputs, call.input_grads
+        for gradient in gradients:
+            gradient._numpy().fill(0)  # it is usual to leave a label's gradient alone
+        with autograd.pause(call.training):
+            call.state.value.backward(
+                req=["write"] * count,
+                out_grad=call.output_grads,
+                in_data=inputs[:count],
+                out_data=call.outputs,
+                in_grad=gradients[:count],
+                aux=inputs[count:],
+            )
+
+
+def _create(attributes: Mapping[str, str]) -> _core.Operator:
+    name = attributes.get("op_type")
+    if name not in _registry.custom_operators:
+        known = ", ".join(_registry.custom_operators) or "none"
+        raise MXNetError(
+            f"op_type must be a name given to mx.operator.register (so far: {known}), not {name!r}"
+        )
+    op = _registry.custom_operators[name].create(attributes)
+    op.attributes = dict(attributes)
+    return op
+
+
+DEFINITIONS.append(
+    Definition(
+        "Custom",
+        _create,
+        "Run an operator written in Python. ``op_type`` is the name that it was given with "
+        "``mx.operator.register``, and the other keywords go to its class, as text.",
+    )
+)

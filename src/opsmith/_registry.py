@@ -1,0 +1,138 @@
+"""The registry: every operator by name, whoever provides it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import _core
+from .base import MXNetError
+
+if TYPE_CHECKING:
+    from .library import Library
+
+
+class Parameter(NamedTuple):
+    """An input or an attribute, as signatures and docstrings show it."""
+
+    name: str
+    type: str
+    description: str
+    default: str | None = None  # as text; None if a value must be given
+
+
+@dataclass(frozen=True, eq=False)
+class Definition:
+    """An operator before its attributes are chosen. A foreign binary declares nothing but its name."""
+
+    name: str
+    create: Callable[[Mapping[str, str]], _core.Operator]
+    description: str = ""
+    inputs: tuple[Parameter, ...] | None = None  # None if undeclared, or if there may be any number
+    attributes: tuple[Parameter, ...] | None = None  # None if undeclared
+    aliases: tuple[str, ...] = ()
+    count_attribute: str | None = None  # an attribute that callers fill with the number of inputs
+    library: "Library | None" = None
+
+    def configure(self, attributes: Mapping[str, str]) -> _core.Operator:
+        """The operator with these attributes."""
+        try:
+            op = self.create(attributes)
+        except MXNetError as error:
+            raise failure(self.name, "reading the attributes", str(error), attributes) from error.__cause__
+        if not op.input_names and self.inputs is not None and len(self.inputs) == op.input_count:
+            op.input_names = [parameter.name for parameter in self.inputs]
+        return op
+
+
+def failure(
+    name: str, step: str, reason: str, attributes: Mapping[str, str] | None = None, inputs: Sequence[str] = ()
+) -> MXNetError:
+    """An operator's error, worded as the core words them."""
+    return MXNetError(_core.failure_text(name, step, reason, inputs, attributes or {}))
+
+
+def backend_definitions(backend: _core.BackendLibrary, library: "Library | None") -> list[Definition]:
+    """The definitions of operators written with <opsmith/backend.h>."""
+    definitions = []
+    for name, description, aliases, arguments in backend.operators():
+        parameters = [Parameter(*argument) for argument in arguments]
+        inputs = tuple(p for p in parameters if p.type.startswith(("NDArray", "Symbol")))
+        attributes = tuple(p for p in parameters if p not in inputs)
+        is_variadic = any(p.type.endswith("[]") for p in inputs)
+        counts_inputs = is_variadic and any(p.name == "num_args" for p in attributes)
+        definitions.append(
+            Definition(
+                name,
+                partial(backend.configure, name),
+                description,
+                inputs=inputs if inputs and not is_variadic else None,
+                attributes=attributes,
+                aliases=tuple(aliases),
+                count_attribute="num_args" if counts_inputs else None,
+                library=library,
+            )
+        )
+    return definitions
+
+
+# Aliases are keys too.
+operators: dict[str, Definition] = {}
+# The operators as shipped. `x + y` uses these, even after a library has taken over one of their names.
+builtins: dict[str, Definition] = {}
+# Operators registered with mx.operator.register, which MXNet reaches through `Custom`.
+custom_operators: dict[str, Definition] = {}
+# Each is told the name of an operator that has been added, replaced or removed.
+observers: list[Callable[[str], None]] = []
+
+# In Python, `_contrib_x` is `contrib.x`, and so on.
+NAMESPACES = ("contrib", "image", "linalg", "random", "sparse")
+
+
+def register(definitions: Iterable[Definition]) -> None:
+    for definition in definitions:
+        for name in (definition.name, *definition.aliases):
+            operators[name] = definition
+            announce(name)
+
+
+def unregister(name: str) -> None:
+    """Remove an operator, and bring back the built-in one that it replaced, if any."""
+    del operators[name]
+    if name in builtins:
+        operators[name] = builtins[name]
+    announce(name)
+
+
+def announce(name: str) -> None:
+    for observer in observers:
+        observer(name)
+
+
+def python_path(name: str) -> str:
+    """Where an operator appears under mx.nd and mx.sym."""
+    for namespace in NAMESPACES:
+        if name.startswith(f"_{namespace}_"):
+            return f"{namespace}.{name.removeprefix(f'_{namespace}_')}"
+    return f"_internal.{name}" if name.startswith("_") else name
+
+
+def resolve(op: object) -> Definition:
+    """The operator that a user means: by its function, its registered name, or its name in Python."""
+    if isinstance(definition := getattr(op, "_definition", op), Definition):
+        return definition
+    if not isinstance(op, str):
+        raise MXNetError(f"expected an operator's name or its function in mx.nd, not {op!r}")
+    for name in (op, "_" + op.replace(".", "_"), f"_contrib_{op}"):
+        if name in operators:
+            return operators[name]
+    if op in custom_operators:
+        return custom_operators[op]
+    raise MXNetError(f"there is no operator {op!r}{suggestion(op, [*operators, *custom_operators])}")
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
+    return f"; did you mean {close[0]!r}?" if close else "; if a library provides it, load that first"

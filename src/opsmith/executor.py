@@ -1,0 +1,207 @@
+"""Executors: a symbol bound to arrays, ready to run forward and backward again and again."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _core, autograd
+from ._backprop import Request, Sink, head_gradients, parse_request
+from ._dtypes import DTYPES, STYPES
+from .base import MXNetError
+from .context import Context, _device_of
+from .ndarray import NDArray, zeros
+from .ndarray._dlpack import as_ndarray, is_array
+from .symbol._inference import Shape
+from .symbol._program import Program
+from .symbol._symbol import Arrays, Gradients, Requests, Symbol
+
+__all__ = ["Executor"]
+
+
+def _by_name(
+    role: str, given: Sequence[Any] | Mapping[str, Any] | None, names: Sequence[str]
+) -> dict[str, Any]:
+    """One entry for each name, None where nothing is given. A dict may hold other names too, as in MXNet."""
+    if given is None or isinstance(given, Mapping):
+        return {name: (given or {}).get(name) for name in names}
+    if not isinstance(given, list | tuple) or len(given) != len(names):
+        raise MXNetError(f"{role} must be a dict, or a list with one entry for each of {list(names)}")
+    return dict(zip(names, given, strict=True))
+
+
+def _arrays(
+    role: str, given: Gradients | None, names: Sequence[str], copy: bool | None
+) -> dict[str, NDArray]:
+    arrays = {}
+    for name, value in _by_name(role, given, names).items():
+        if value is not None and not is_array(value):
+            raise MXNetError(f"{name!r} in {role} must be an array, not {type(value).__name__}")
+        if value is not None:
+            arrays[name] = as_ndarray(value, copy)
+    return arrays
+
+
+def _all_arrays(role: str, given: Arrays | None, names: Sequence[str]) -> dict[str, NDArray]:
+    arrays = _arrays(role, given, names, copy=False)  # a copy would miss later writes
+    if missing := [name for name in names if name not in arrays]:
+        raise MXNetError(f"{role} has no array for {', '.join(missing)}")
+    return arrays
+
+
+def _requests(grad_req: Requests, names: Sequence[str]) -> dict[str, Request]:
+    texts = (
+        dict.fromkeys(names, grad_req) if isinstance(grad_req, str) else _by_name("grad_req", grad_req, names)
+    )
+    return {name: parse_request("null" if text is None else text) for name, text in texts.items()}
+
+
+class Executor:
+    """Made by :meth:`Symbol.bind <opsmith.symbol.Symbol.bind>` or ``simple_bind``.
+
+    >>> x = mx.sym.var("x")
+    >>> executor = (x * x).simple_bind(mx.cpu(), x=(2,))
+    >>> executor.forward(x=np.array([3, 4]))[0].asnumpy()
+    array([ 9., 16.], dtype=float32)
+    >>> executor.backward()
+    >>> executor.grad_dict["x"].asnumpy()
+    array([6., 8.], dtype=float32)
+    """
+
+    arg_dict: dict[str, NDArray]
+    """The arguments by name. Write into them, as in ``arg_dict["x"][:] = ...``, to change what forward sees."""
+    grad_dict: dict[str, NDArray | None]
+    """Each argument's gradient by name, or None."""
+    aux_dict: dict[str, NDArray]
+    """The auxiliary states by name."""
+    outputs: list[NDArray]
+    """The outputs. Each forward overwrites them."""
+
+    def __init__(
+        self,
+        symbol: Symbol,
+        ctx: Context | None,
+        args: Arrays,
+        args_grad: Gradients | None,
+        grad_req: Requests,
+        aux_states: Arrays | None,
+    ) -> None:
+        names = symbol.list_arguments()
+        self.arg_dict = _all_arrays("args", args, names)
+        self.aux_dict = _all_arrays("aux_states", aux_states, symbol.list_auxiliary_states())
+        gradients = _arrays("args_grad", args_grad, names, copy=False)
+        self.grad_dict = {name: gradients.get(name) for name in names}
+        for name, gradient in gradients.items():
+            if gradient._summary != self.arg_dict[name]._summary:
+                raise MXNetError(
+                    f"{name!r} is {self.arg_dict[name]._summary}, but its gradient is {gradient._summary}"
+                )
+
+        requests = _requests(grad_req, names)
+        self._sinks = {
+            name: Sink(x, requests[name])
+            for name, x in gradients.items()
+            if requests[name] is not Request.null
+        }
+        self._symbol = symbol
+        self._program = Program(symbol._graph, self.arg_dict | self.aux_dict, self._sinks, _device_of(ctx))
+        self.outputs = list(self._program.outputs)
+
+    @property
+    def arg_arrays(self) -> list[NDArray]:
+        """The arguments, in the order of ``list_arguments``."""
+        return list(self.arg_dict.values())
+
+    @property
+    def grad_arrays(self) -> list[NDArray | None]:
+        """The gradients, in the same order."""
+        return list(self.grad_dict.values())
+
+    @property
+    def aux_arrays(self) -> list[NDArray]:
+        """The auxiliary states, in the order of ``list_auxiliary_states``."""
+        return list(self.aux_dict.values())
+
+    @property
+    def output_dict(self) -> dict[str, NDArray]:
+        """The outputs by name."""
+        return dict(zip(self._symbol.list_outputs(), self.outputs, strict=True))
+
+    def forward(self, is_train: bool = False, **kwargs: Any) -> list[NDArray]:
+        """Copy any arrays given by name into the arguments, run the graph, and return :attr:`outputs`."""
+        with autograd.pause(is_train):
+            _copy_into(_matched("argument", self.arg_dict, kwargs, allow_extra=False))
+            self._program.forward(bool(is_train))
+        return self.outputs
+
+    def backward(self, out_grads: NDArray | Gradients | None = None, is_train: bool = True) -> None:
+        """Compute the gradients for the latest forward. An output's gradient is all ones unless it is given."""
+        given: Any = [out_grads] if is_array(out_grads) else out_grads
+        if isinstance(given, Mapping):
+            given = list(_all_arrays("out_grads", given, self._symbol.list_outputs()).values())
+        if given is not None:
+            given = [as_ndarray(value) if is_array(value) else value for value in given]
+        with autograd.pause(is_train):
+            self._program.backward(head_gradients(self._program.outputs, given), self._sinks, bool(is_train))
+
+    def copy_params_from(
+        self,
+        arg_params: Mapping[str, NDArray],
+        aux_params: Mapping[str, NDArray] | None = None,
+        allow_extra_params: bool = False,
+    ) -> None:
+        """Copy arrays into the arguments and auxiliary states of the same names, converting their dtypes."""
+        pairs = _matched("argument", self.arg_dict, arg_params, allow_extra_params)
+        _copy_into(pairs + _matched("auxiliary state", self.aux_dict, aux_params or {}, allow_extra_params))
+
+
+def _matched(
+    role: str, bound: Mapping[str, NDArray], given: Mapping[str, Any], allow_extra: bool
+) -> list[tuple[NDArray, Any]]:
+    """Checks everything before anything is copied, so that a mistake leaves the executor as it was."""
+    pairs = []
+    for name, value in given.items():
+        if name not in bound:
+            if allow_extra:
+                continue
+            raise MXNetError(f"the executor has no {role} {name!r}")
+        if np.shape(value) != bound[name].shape:
+            raise MXNetError(
+                f"{name!r} was bound with shape {bound[name].shape}, and cannot take {np.shape(value)}"
+            )
+        pairs.append((bound[name], value))
+    return pairs
+
+
+def _copy_into(pairs: Sequence[tuple[NDArray, Any]]) -> None:
+    for destination, value in pairs:
+        if isinstance(value, _core.Array):
+            as_ndarray(value).copyto(destination)
+        else:
+            destination[...] = value
+
+
+def _simple_bind(
+    symbol: Symbol,
+    ctx: Context | None,
+    grad_req: Requests,
+    shapes: Sequence[Shape],
+    dtypes: Sequence[int],
+    stype_dict: Mapping[str, str],
+) -> Executor:
+    graph = symbol._graph
+    stype_names = {str(code): stype for code, stype in enumerate(STYPES)}
+    stypes = {name: stype_names.get(text) for name, text in graph.declared("__storage_type__")} | dict(
+        stype_dict
+    )
+
+    def allocate(name: str, stype: str | None) -> NDArray:
+        value = graph.variables[name]
+        return zeros(shapes[value] or (), ctx, DTYPES[dtypes[value]], stype)
+
+    arrays = {name: allocate(name, stypes.get(name)) for name in graph.variables}
+    requests = _requests(grad_req, list(graph.arguments))
+    gradients = {
+        name: allocate(name, None) for name, request in requests.items() if request is not Request.null
+    }
+    return symbol.bind(ctx, arrays, gradients, grad_req, arrays)

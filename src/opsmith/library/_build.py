@@ -1,0 +1,212 @@
+"""Compiling sources into a library, once: the result is kept until something that went into it changes."""
+
+import json
+import os
+import tempfile
+import time
+import warnings
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from .. import _settings
+from ..base import BuildError
+from . import _support
+from ._compiler import Compiler, digest, parse_dependencies
+
+SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++")
+
+# No -march=native: a library may be sent to another machine. A missing `return` is an error, because
+# with optimisation it does not give a wrong value, but a crash.
+BASE_FLAGS = (
+    "-std=c++17",
+    "-O3",
+    "-fPIC",
+    "-fno-semantic-interposition",
+    "-fno-math-errno",
+    "-Werror=return-type",
+)
+
+# C++ symbols stay private. Otherwise a static inside a template could be shared with the previous version.
+_VERSION_SCRIPT = "{ global: *; local: _Z*; };\n"
+
+_FLAGS_WITH_A_VALUE = ("-I", "-D", "-U", "-L", "-l", "-isystem", "-iquote", "-include")
+_LINKED_SUFFIXES = (".a", ".o", ".so")
+
+
+def include_dir() -> Path:
+    """The folder to give a compiler with ``-I``. It holds ``mxnet/lib_api.h`` and ``opsmith/backend.h``."""
+    return _support.INCLUDE_DIR
+
+
+def libraries_dir() -> Path:
+    """Holds a folder for each list of sources, and in it a folder for each version built from them."""
+    return _settings.cache_dir() / "libraries"
+
+
+def _checked_sources(sources: Sequence[str | os.PathLike[str]]) -> list[Path]:
+    if not sources:
+        raise BuildError("build needs at least one source file")
+    paths = [Path(source).expanduser() for source in sources]
+    for path in paths:
+        if not path.is_file():
+            raise BuildError(f"cannot build {path}: there is no such file")
+        if path.suffix not in SOURCE_SUFFIXES:
+            raise BuildError(
+                f"cannot build {path}: a source's name ends in {', '.join(SOURCE_SUFFIXES)}. "
+                "Headers are found through #include, and need not be listed"
+            )
+    return list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))  # noqa: PTH100 (keeps links)
+
+
+def _joined_flags(flags: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """Makes one flag of "-I", "folder", so that each can be judged on its own."""
+    if isinstance(flags, str):
+        raise BuildError(f"flags is a list of arguments, such as {flags.split()}, not one string")
+    words = iter(map(os.fspath, flags))
+    return [word + next(words, "") if word in _FLAGS_WITH_A_VALUE else word for word in words]
+
+
+def _is_linked_file(flag: str) -> bool:
+    return not flag.startswith("-") and any(suffix in _LINKED_SUFFIXES for suffix in Path(flag).suffixes)
+
+
+def _is_for_linker(flag: str) -> bool:
+    return flag.startswith(("-l", "-L", "-Wl,")) or _is_linked_file(flag)
+
+
+class _Compiled(NamedTuple):
+    objects: list[Path]
+    files_read: list[Path]
+    messages: str
+
+
+def _compile(compiler: Compiler, source: Path, flags: Sequence[str], stem: Path) -> _Compiled:
+    headers, may_force = _support.headers_used(compiler, source, flags)
+    supports = [_support.prepare(compiler, header, flags) for header in headers]
+    arguments: list[str | Path] = [*flags, *_support.INCLUDE_FLAGS]
+    if supports:
+        arguments += [_support.PREBUILT_FLAG, *(["-include", str(supports[0].header)] if may_force else [])]
+    object_file, rule = stem.with_suffix(".o"), stem.with_suffix(".d")
+    # Error messages and docstrings then name the file alone, wherever it was built.
+    arguments.append(f"-fmacro-prefix-map={source.parent}/=")
+    arguments += ["-MMD", "-MT", "object", "-MF", rule, "-c", source, "-o", object_file]
+    messages = compiler.run(arguments, f"compiling {source.name}")
+    files_read = [Path(file).absolute() for file in parse_dependencies(os.fsdecode(rule.read_bytes()))]
+    return _Compiled([object_file, *(support.object_file for support in supports)], files_read, messages)
+
+
+def _compile_and_link(
+    compiler: Compiler, sources: Sequence[Path], flags: Sequence[str], library: Path
+) -> _Compiled:
+    compile_flags = [*BASE_FLAGS, *(flag for flag in flags if not _is_for_linker(flag))]
+    scratch = library.parent
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        jobs = [
+            pool.submit(_compile, compiler, s, compile_flags, scratch / str(i)) for i, s in enumerate(sources)
+        ]
+        results = [job.result() for job in jobs]
+
+    objects = list(dict.fromkeys(path for result in results for path in result.objects))
+    (scratch / "exports").write_text(_VERSION_SCRIPT)
+    link_flags = [flag for flag in flags if not flag.startswith("-include")]
+    messages = compiler.run(
+        [
+            "-shared",
+            "-pthread",
+            *objects,
+            *link_flags,
+            "-Xlinker",
+            f"--version-script={scratch / 'exports'}",
+            "-o",
+            library,
+        ],
+        f"linking {library.name}",
+    )
+    ours = (
+        _support.INCLUDE_DIR,
+        _settings.cache_dir() / "support",
+    )  # these are covered by the headers' digest
+    files = [
+        path for result in results for path in result.files_read if not any(map(path.is_relative_to, ours))
+    ]
+    files += [Path(flag).absolute() for flag in flags if _is_linked_file(flag)]
+    return _Compiled([library], list(dict.fromkeys(files)), "".join(r.messages for r in results) + messages)
+
+
+def _contents_digest(files: Sequence[Path]) -> str:
+    return digest(
+        part for file in files for part in (file, file.read_bytes() if file.is_file() else b"missing")
+    )
+
+
+def _shortened(messages: str, sources: Sequence[Path]) -> str:
+    for folder in sorted(
+        {_support.INCLUDE_DIR, *(source.parent for source in sources)} - {Path("/")}, reverse=True
+    ):
+        messages = messages.replace(f"{folder}/", "")
+    return messages
+
+
+def _build_version(
+    compiler: Compiler, sources: Sequence[Path], flags: Sequence[str], folder: Path
+) -> tuple[Path, list[Path]]:
+    """The library, and the files that went into it. The caller holds the folder's lock."""
+    # Relative paths in the flags mean something else in another folder.
+    recipe = digest(
+        [compiler.identity, _support.headers_digest(), *BASE_FLAGS, *flags, Path.cwd() if flags else ""]
+    )
+    file_list = folder / f"{recipe}.json"
+    name = f"lib{sources[0].stem}.so"
+
+    def location(files: Sequence[Path]) -> Path:
+        return folder / digest([recipe, _contents_digest(files)]) / name
+
+    if file_list.exists():
+        files = list(map(Path, json.loads(file_list.read_bytes())))
+        if location(files).exists():
+            return location(files), files
+
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        started = Path(scratch).stat().st_mtime_ns
+        (built,), files, messages = _compile_and_link(compiler, sources, flags, Path(scratch) / name)
+        library = location(files)
+        # If a file was saved while the compiler ran, nobody can tell which version it read. Such a result
+        # is handed out, but under a name that no later build will look for.
+        if any(started < file.stat().st_mtime_ns <= time.time_ns() for file in files):
+            library = folder / digest([built.read_bytes()]) / name
+        library.parent.mkdir(exist_ok=True)
+        built.replace(library)
+        (Path(scratch) / "files").write_text(json.dumps(list(map(str, files))))
+        (Path(scratch) / "files").replace(file_list)
+    if messages:
+        warnings.warn(f"the compiler warns:\n{_shortened(messages, sources).rstrip()}", stacklevel=3)
+    return library, files
+
+
+def build(*sources: str | os.PathLike[str], flags: Iterable[str | os.PathLike[str]] = ()) -> Path:
+    """Compile C++ sources into a library for :func:`load`, and return its path.
+
+    The sources may use either header. ``flags`` go to the compiler and the linker, after
+    ``-std=c++17 -O3``. Nothing is compiled again until a source, a header that it includes, the flags or the
+    compiler change. The very first build takes several seconds more, to precompile the header.
+    """
+    paths, words = _checked_sources(sources), _joined_flags(flags)
+    compiler = Compiler.find()
+    folder = libraries_dir() / digest(paths)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            library, files = _build_version(compiler, paths, words, folder)
+    except BuildError as error:
+        raise BuildError(_shortened(str(error), paths)) from None
+    except OSError as error:
+        raise BuildError(f"cannot build in the cache, which OPSMITH_CACHE_DIR can move: {error}") from error
+
+    if log := _settings.build_log():
+        with Path(log).open("a") as stream:
+            stream.write(json.dumps({"files": list(map(str, files))}) + "\n")
+    return library

@@ -1,0 +1,266 @@
+"""The array class."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _core, _tape, autograd
+from .._arithmetic import OPERATIONS, Arithmetic, as_tuple
+from .._backprop import filled_like
+from .._dtypes import DENSE, DTYPES, STYPES, dtype_code, dtype_name, stype_code
+from .._operators.layout import reshaped
+from ..base import MXNetError
+from ..context import Context, _device_of, cpu
+from . import _dlpack, _indexing
+from ._function import builtin_function
+
+if TYPE_CHECKING:
+    from typing_extensions import CapsuleType
+
+
+class NDArray(_core.Array, Arithmetic):
+    """A compact, row-major array of one dtype. Make one with :func:`array`, :func:`zeros` and the like.
+
+    >>> x = mx.nd.array([[1, 2], [3, 4]])
+    >>> x * x + 1
+    <BLANKLINE>
+    [[ 2.  5.]
+     [10. 17.]]
+    <NDArray 2x2 @cpu(0)>
+    """
+
+    __module__ = "opsmith.ndarray"
+
+    # Set when autograd follows the array.
+    _mark: _tape.Variable | _tape.Result | None = None
+
+    # What it is
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        """The type of the elements, such as ``numpy.float32``."""
+        return DTYPES[self._dtype]
+
+    @property
+    def stype(self) -> str:
+        """How the elements are stored: "default" (dense), "csr" or "row_sparse"."""
+        return STYPES[self._stype]
+
+    @property
+    def context(self) -> Context:
+        """The device that holds the array."""
+        return cpu(self._device)
+
+    ctx = context
+
+    @property
+    def writable(self) -> bool:
+        """False if the memory belongs to another framework's read-only array."""
+        return not self._read_only
+
+    @property
+    def _summary(self) -> str:
+        return f"{dtype_name(self._dtype)} {self.shape}"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d array has no length")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        values = f"\n{self._numpy()}" if self._stype == DENSE else ""
+        return f"{values}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
+
+    # Getting the values out
+
+    def asnumpy(self) -> npt.NDArray[Any]:
+        """A NumPy copy of the values. ``np.asarray(x)`` shares them instead."""
+        return self._dense()._numpy().copy()
+
+    def asscalar(self) -> Any:
+        """The only element, as a NumPy scalar."""
+        if self.size != 1:
+            raise ValueError(f"an array of shape {self.shape} is not a single number")
+        return self._dense()._numpy().flat[0]
+
+    def __float__(self) -> float:
+        return float(self.asscalar())
+
+    def __int__(self) -> int:
+        return int(self.asscalar())
+
+    def __bool__(self) -> bool:
+        if self.size > 1:
+            raise ValueError("an array of several elements is neither true nor false")
+        return self.size == 1 and bool(self.asscalar())
+
+    def wait_to_read(self) -> None:
+        """Do nothing: a call has finished when it returns. MXNet's calls may not have."""
+
+    def _dense(self) -> "NDArray":
+        return self if self._stype == DENSE else _core.copy_as(self, DENSE)
+
+    # Sharing
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy or (copy is None and self._stype != DENSE):
+            return np.array(self._dense()._numpy(), dtype)
+        return np.asarray(np.from_dlpack(self), dtype, copy=copy)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: object = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> "CapsuleType":
+        """Lend the memory to another framework, as the array API standard specifies."""
+        return _dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _dlpack.CPU
+
+    to_dlpack_for_read = _dlpack.to_dlpack_for_read
+    to_dlpack_for_write = _dlpack.to_dlpack_for_write
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.asnumpy(), self._device)
+
+    # Copies and conversions
+
+    def copy(self) -> "NDArray":
+        """A new array with the same values."""
+        return self._apply("_copy", self) if self._is_followed() else _core.copy_as(self, self._stype)
+
+    def copyto(self, other: "NDArray | Context") -> "NDArray":
+        """Copy the values into another array of the same shape, converting their dtype, or onto a device."""
+        if isinstance(other, Context):
+            other = _core.allocate(self.shape, self._dtype, self._stype, _device_of(other))
+        if self._dtype == other._dtype and not self._is_followed() and not other._is_followed():
+            _core.assign(other, self)
+            return other
+        return self._apply("Cast", self, dtype=dtype_name(other._dtype), out=other)
+
+    def as_in_context(self, context: Context) -> "NDArray":
+        """The array itself if it is on that device, or else a copy there."""
+        return self if context == self.context else self.copyto(context)
+
+    def astype(self, dtype: npt.DTypeLike, copy: bool = True) -> "NDArray":
+        """The values converted to another dtype. With ``copy=False``, the array itself if it has that dtype."""
+        code = dtype_code(dtype)
+        if code == self._dtype and not copy:
+            return self
+        return self.copyto(_core.allocate(self.shape, code, self._stype, self._device))
+
+    def tostype(self, stype: str) -> "NDArray":
+        """A copy stored as "default" (dense), "csr" or "row_sparse"."""
+        return self.copyto(_core.allocate(self.shape, self._dtype, stype_code(stype), self._device))
+
+    # Shapes and indexing
+
+    def reshape(
+        self, *dims: int | Sequence[int], shape: Sequence[int] = (), reverse: bool = False
+    ) -> "NDArray":
+        """The same memory under another shape, which may hold the special codes of the ``reshape`` operator."""
+        codes = as_tuple(dims or (shape,))
+        if self._is_followed() or self._stype != DENSE:
+            return self._apply("Reshape", self, shape=codes, reverse=reverse)
+        return self._view(reshaped(self.shape, codes, reverse), self._dtype, 0)
+
+    @property
+    def T(self) -> Self:
+        """A copy with the axes reversed."""
+        return self.transpose() if self.ndim > 1 else self
+
+    def __getitem__(self, key: Any) -> "NDArray":
+        return _indexing.read(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        _indexing.write(self, key, value)
+
+    def __iter__(self) -> Iterator["NDArray"]:
+        return (self[index] for index in range(len(self)))
+
+    # Autograd
+
+    def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
+        """Ask for this array's gradient. Each backward will "write" it to :attr:`grad`, or "add" it."""
+        if stype_code(stype) == DENSE:
+            gradient = filled_like(self, 0)
+        else:
+            gradient = _core.allocate(self.shape, self._dtype, stype_code(stype), self._device)
+        autograd.mark_variables(self, gradient, grad_req)
+
+    @property
+    def grad(self) -> "NDArray | None":
+        """The gradient, if :meth:`attach_grad` has been called."""
+        return self._mark.sink.array if isinstance(self._mark, _tape.Variable) else None
+
+    def backward(
+        self, out_grad: "NDArray | None" = None, retain_graph: bool = False, train_mode: bool = True
+    ) -> None:
+        """Compute the gradients of this array's sum, or of its sum weighted by ``out_grad``."""
+        autograd.backward(self, out_grad, retain_graph, train_mode)
+
+    def detach(self) -> Self:
+        """The same memory, as a constant that autograd does not follow."""
+        return self._alias()
+
+    def _is_followed(self) -> bool:
+        return _core.is_recording() and _tape.key_of(self) is not None
+
+    # Arithmetic
+
+    def _apply(self, name: str, *inputs: Any, **keywords: Any) -> Self:
+        return cast(Self, builtin_function(name)(*inputs, **keywords))
+
+    def _combine_arrays(self, operation: str, left: Any, right: Any, **keywords: Any) -> Self:
+        if not (_dlpack.is_array(left) and _dlpack.is_array(right)):
+            return cast(Self, NotImplemented)
+        name = OPERATIONS[operation][0] if left.shape == right.shape else f"broadcast_{operation}"
+        return self._apply(name, left, right, **keywords)
+
+    def __iadd__(self, other: object) -> Self:
+        return self._combine("add", other, out=self)
+
+    def __isub__(self, other: object) -> Self:
+        return self._combine("sub", other, out=self)
+
+    def __imul__(self, other: object) -> Self:
+        return self._combine("mul", other, out=self)
+
+    def __itruediv__(self, other: object) -> Self:
+        return self._combine("div", other, out=self)
+
+    def __imod__(self, other: object) -> Self:
+        return self._combine("mod", other, out=self)
+
+    def __matmul__(self, other: object) -> Self:
+        if not _dlpack.is_array(other):
+            return cast(Self, NotImplemented)
+        ranks = (self.ndim, _dlpack.as_ndarray(other).ndim)
+        return self._apply("dot" if max(ranks) <= 2 else "_linalg_gemm2", self, other)
+
+
+def from_values(values: npt.NDArray[Any], dtype: int, device: int) -> NDArray:
+    """A new dense array holding a copy of the values, converted as NumPy's ``astype`` would."""
+    if values.dtype.kind not in "biuf":
+        raise MXNetError(f"an array holds real numbers, not {values.dtype}")
+    array = _core.allocate(values.shape, dtype, DENSE, device)
+    np.copyto(array._numpy(), values, casting="unsafe")
+    return array
+
+
+def _unpickle(values: npt.NDArray[Any], device: int) -> NDArray:
+    return from_values(values, dtype_code(values.dtype), device)
+
+
+_core.set_array_class(DENSE, NDArray)

@@ -1,0 +1,109 @@
+"""Making arrays. The dtype is float32 unless you say otherwise, as in MXNet."""
+
+import numbers
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _core
+from .._dtypes import DENSE, DTYPES, dtype_code, stype_code
+from ..base import MXNetError
+from ..context import Context, _device_of
+from ._array import NDArray, from_values
+
+ShapeLike = int | Sequence[int]
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    dims = tuple(map(operator.index, (shape,) if isinstance(shape, numbers.Integral) else shape))
+    if any(abs(dim) >= 2**63 for dim in dims):
+        raise MXNetError(f"cannot allocate an array of shape {dims}: it is too large")
+    return dims
+
+
+def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | None = None) -> NDArray:
+    """A copy of a list or of any array. Only another NDArray, or a SciPy matrix, keeps its dtype.
+
+    >>> mx.nd.array(np.arange(3)).dtype
+    <class 'numpy.float32'>
+    """
+    if isinstance(source_array, NDArray):
+        code = source_array._dtype if dtype is None else dtype_code(dtype)
+        return source_array.detach().copyto(
+            _core.allocate(source_array.shape, code, source_array._stype, _device_of(ctx))
+        )
+    if hasattr(source_array, "tocsr"):
+        from .sparse import csr_matrix
+
+        return csr_matrix(source_array, ctx=ctx, dtype=dtype)
+    code = dtype_code(dtype)
+    is_python = isinstance(source_array, list | tuple | int)
+    return from_values(np.asarray(source_array, DTYPES[code] if is_python else None), code, _device_of(ctx))
+
+
+def empty(
+    shape: ShapeLike, ctx: Context | None = None, dtype: npt.DTypeLike | None = None, stype: str | None = None
+) -> NDArray:
+    """An array whose values are whatever its memory held before."""
+    return _core.allocate(as_shape(shape), dtype_code(dtype), stype_code(stype), _device_of(ctx))
+
+
+def full(
+    shape: ShapeLike,
+    val: float,
+    ctx: Context | None = None,
+    dtype: npt.DTypeLike | None = np.float32,
+    out: NDArray | None = None,
+) -> NDArray:
+    """An array with one value everywhere."""
+    if out is None:
+        out = empty(shape, ctx, dtype)
+    elif out.shape != as_shape(shape):
+        raise MXNetError(f"out= has shape {out.shape}, but shape {as_shape(shape)} was asked for")
+    out[...] = val
+    return out
+
+
+def zeros(
+    shape: ShapeLike,
+    ctx: Context | None = None,
+    dtype: npt.DTypeLike | None = None,
+    stype: str | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """An array of zeros, dense or sparse."""
+    if stype_code(stype) != DENSE and out is None:
+        return empty(shape, ctx, dtype, stype)
+    return full(shape, 0, ctx, dtype, out)
+
+
+def ones(
+    shape: ShapeLike,
+    ctx: Context | None = None,
+    dtype: npt.DTypeLike | None = None,
+    out: NDArray | None = None,
+) -> NDArray:
+    """An array of ones."""
+    return full(shape, 1, ctx, dtype, out)
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1.0,
+    repeat: int = 1,
+    infer_range: None = None,
+    ctx: Context | None = None,
+    dtype: npt.DTypeLike | None = np.float32,
+) -> NDArray:
+    """Evenly spaced numbers from ``start`` up to but not including ``stop``, each ``repeat`` times."""
+    if step == 0:
+        raise MXNetError("arange cannot take a step of 0")
+    return array(np.arange(*((0, start) if stop is None else (start, stop)), step).repeat(repeat), ctx, dtype)
+
+
+def waitall() -> None:
+    """Do nothing: a call has finished when it returns. MXNet's calls may not have."""

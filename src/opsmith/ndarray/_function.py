@@ -1,0 +1,68 @@
+"""An operator as a function of arrays."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from .. import _core, _registry
+from .._arguments import attribute_texts, bind_arguments, wrong_input_count
+from .._registry import Definition, failure
+from .._tape import invoke
+from ..context import _device_of
+from ._dlpack import as_ndarray, is_array
+
+if TYPE_CHECKING:
+    import inspect
+
+
+class OperatorFunction(_core.Function):
+    # The core makes the common call by itself (src/core/python/function_type.cc), asking `_configure` only
+    # about attributes that it has not met lately. It hands every other call to `_call`.
+
+    def __init__(self, definition: Definition, name: str) -> None:
+        self._definition = definition
+        self.__name__ = self.__qualname__ = name
+
+    @property
+    def __signature__(self) -> "inspect.Signature":
+        from .._signatures import signature
+
+        return signature(self._definition, ("out", "name"))
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        from .._signatures import docstring
+
+        return docstring(self._definition, "NDArray")
+
+    def __get__(self, instance: object, owner: type | None = None) -> "OperatorFunction":
+        return self  # having this method makes help() show the object as a function
+
+    def __repr__(self) -> str:
+        return f"<operator {self._definition.name}>"
+
+    def _configure(self, keywords: Mapping[str, object], input_count: int) -> _core.Operator:
+        return self._definition.configure(attribute_texts(self._definition, keywords, input_count))
+
+    def _call(self, args: Sequence[object], kwargs: Mapping[str, Any]) -> Any:
+        keywords = dict(kwargs)
+        out = keywords.pop("out", None)
+        destinations = [] if out is None else list(out) if isinstance(out, list | tuple) else [out]
+        if not all(map(is_array, destinations)):
+            raise failure(self._definition.name, "the call", f"out= takes arrays, not {type(out).__name__}")
+        has_inputs = any(map(is_array, (*args, *keywords.values())))
+        device = 0 if has_inputs else _device_of(keywords.pop("ctx", None))
+
+        op, inputs = bind_arguments(self._definition, args, keywords, is_array, "an array")
+        if any(value is None for value in inputs):
+            raise wrong_input_count(op, inputs)
+        arrays = [as_ndarray(value) for value in inputs]
+        outputs = invoke(op, arrays, [as_ndarray(value, copy=False) for value in destinations], device)
+        if out is not None:
+            return out
+        return outputs[0] if len(outputs) == 1 else outputs
+
+
+@functools.cache
+def builtin_function(name: str) -> OperatorFunction:
+    return OperatorFunction(_registry.builtins[name], name)

@@ -1,0 +1,83 @@
+"""Reading and writing parts of an array, with NumPy's keys.
+
+As in MXNet, a part that is one stretch of memory is a view and any other is a copy, and a single element has
+shape (1,).
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _core, _tape
+from .._dtypes import DENSE
+from .._operators.base import Arrays, NumpyOperator, Shapes
+from ..base import MXNetError
+
+if TYPE_CHECKING:
+    from ._array import NDArray
+
+
+def _numpy_key(key: Any) -> tuple[Any, ...]:
+    """Arrays in a key become private integer copies: MXNet's index arrays are usually float32."""
+    items = []
+    for item in key if isinstance(key, tuple) else (key,):
+        if isinstance(item, _core.Array):
+            item = _core.copy_as(item, DENSE)._numpy().astype(np.int64)
+        elif isinstance(item, list | np.ndarray):
+            item = np.array(item, dtype=None if len(np.atleast_1d(item)) else np.int64)
+        items.append(item)
+    # With an ellipsis, NumPy gives a single element as a view too.
+    return tuple(items) if any(item is Ellipsis for item in items) else (*items, Ellipsis)
+
+
+class _Index(NumpyOperator):
+    """Indexing as an operator, so that autograd can follow it."""
+
+    def __init__(self, key: tuple[Any, ...], shape: tuple[int, ...]) -> None:
+        super().__init__("index", {})
+        self.backward_reads_inputs = self.backward_reads_outputs = False
+        self._key = key
+        self._shape = shape
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        return inputs, [self._shape]
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        outputs[0][...] = inputs[0][self._key]
+
+    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+        gradient = np.zeros(inputs[0].shape, inputs[0].dtype)
+        # Unlike +=, this counts an element as often as the key picks it.
+        np.add.at(gradient, self._key, output_grads[0].reshape(inputs[0][self._key].shape))
+        return [gradient]
+
+
+def read(array: "NDArray", key: Any) -> "NDArray":
+    key = _numpy_key(key)
+    whole = array._dense()._numpy()
+    part = whole[key]
+    shape = part.shape if part.shape or not array.shape else (1,)
+    if array._is_followed():
+        return _tape.invoke(_Index(key, shape), [array])[0]
+    if array._stype == DENSE and part.flags.c_contiguous and np.may_share_memory(part, whole):
+        return array._view(shape, array._dtype, part.ctypes.data - array._address)
+    result = _core.allocate(shape, array._dtype, DENSE, array._device)
+    result._numpy()[...] = part
+    return result if array._stype == DENSE or result.ndim != array.ndim else result.tostype(array.stype)
+
+
+def write(array: "NDArray", key: Any, value: Any) -> None:
+    if array._is_followed():
+        raise MXNetError(_tape.IN_PLACE_WHILE_RECORDING)
+    if isinstance(value, _core.Array):
+        source: Any = value
+        if source._is_followed():
+            raise MXNetError(
+                "autograd cannot follow a value into part of another array; detach() the value first"
+            )
+        value = source._dense()._numpy()
+    dense = array._dense()
+    dense._begin_write()
+    dense._numpy()[_numpy_key(key)] = value
+    if dense is not array:
+        _core.assign(array, dense)

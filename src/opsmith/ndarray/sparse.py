@@ -1,0 +1,182 @@
+"""Arrays that store only some of their elements. The rest are zero.
+
+Extension operators can work on the stored parts directly. Built-in operators see a dense copy.
+"""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _core
+from .._dtypes import CSR, DENSE, ROW_SPARSE, dtype_code
+from ..base import MXNetError
+from ..context import Context, _device_of, cpu
+from . import _creation
+from ._array import NDArray
+from ._creation import ShapeLike, as_shape
+
+__all__ = [
+    "BaseSparseNDArray",
+    "CSRNDArray",
+    "RowSparseNDArray",
+    "array",
+    "csr_matrix",
+    "row_sparse_array",
+    "zeros",
+]
+
+
+class BaseSparseNDArray(NDArray):
+    """What the two sparse formats share. Their parts are handed out as copies."""
+
+    @property
+    def data(self) -> NDArray:
+        """The stored values."""
+        return _core.copy_as(self._parts[0], DENSE)
+
+    @property
+    def indices(self) -> NDArray:
+        """The column of each stored value (CSR), or the number of each stored row (row-sparse)."""
+        return _core.copy_as(self._parts[1], DENSE)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = [part.asnumpy() for part in self._parts if part is not None]
+        return _from_parts, (self._stype, parts, self.shape, cpu(self._device), self.dtype)
+
+
+class CSRNDArray(BaseSparseNDArray):
+    """A matrix in compressed sparse row format: row ``i`` holds ``data[indptr[i]:indptr[i + 1]]``."""
+
+    @property
+    def indptr(self) -> NDArray:
+        """Where each row starts among the stored values, and finally their number."""
+        return _core.copy_as(self._parts[2], DENSE)
+
+    def asscipy(self) -> Any:
+        """A copy as a ``scipy.sparse.csr_matrix``."""
+        import scipy.sparse
+
+        return scipy.sparse.csr_matrix(tuple(part.asnumpy() for part in self._parts), shape=self.shape)
+
+
+class RowSparseNDArray(BaseSparseNDArray):
+    """An array of which some whole rows are stored: row ``indices[k]`` is ``data[k]``."""
+
+
+def _numpy(values: Any) -> npt.NDArray[Any]:
+    return values.asnumpy() if isinstance(values, NDArray) else np.asarray(values)
+
+
+def _default_dtype(values: Any, dtype: npt.DTypeLike | None) -> npt.DTypeLike | None:
+    """Unlike the dense constructor, these keep the dtype of a NumPy array."""
+    return getattr(values, "dtype", None) if dtype is None else dtype
+
+
+def _from_parts(
+    stype: int,
+    parts: Sequence[Any],
+    shape: ShapeLike | None,
+    ctx: Context | None,
+    dtype: npt.DTypeLike | None,
+) -> NDArray:
+    values, indices, *indptr = map(_numpy, parts)
+    for part in (indices, *indptr):
+        if part.ndim != 1 or np.any(part != part.astype(np.int64)):
+            raise MXNetError("indices and indptr must be one-dimensional, and hold whole numbers")
+    if shape is None:
+        if indices.size == 0:
+            raise MXNetError("with no stored values, the shape has to be given")
+        extent = int(indices.max()) + 1
+        shape = (len(indptr[0]) - 1, extent) if stype == CSR else (extent, *values.shape[1:])
+
+    result = _core.allocate(
+        as_shape(shape), dtype_code(_default_dtype(parts[0], dtype)), stype, _device_of(ctx)
+    )
+    result._allocate_parts(len(indices))
+    for name, part, given in zip(
+        ("data", "indices", "indptr"), result._parts, (values, indices, *indptr), strict=False
+    ):
+        if given.shape != part.shape and given.size + part.size > 0:
+            raise MXNetError(
+                f"{name} has shape {given.shape}, but {len(indices)} indices into shape {result.shape} need {part.shape}"
+            )
+        part[...] = given.reshape(part.shape)
+    result._check_format()
+    if stype == ROW_SPARSE and np.any(indices[1:] <= indices[:-1]):
+        raise MXNetError("the indices of a row-sparse array must rise, with no row twice")
+    return result
+
+
+def _from_whole(
+    stype: int, source: Any, shape: ShapeLike | None, ctx: Context | None, dtype: npt.DTypeLike | None
+) -> NDArray:
+    """From a shape, a dense array or one of our sparse arrays."""
+    if isinstance(source, tuple):
+        result = _core.allocate(as_shape(source), dtype_code(dtype), stype, _device_of(ctx))
+    else:
+        result = _core.copy_as(_creation.array(source, ctx, _default_dtype(source, dtype)), stype)
+    if shape is not None and as_shape(shape) != result.shape:
+        raise MXNetError(f"the source has shape {result.shape}, but shape {as_shape(shape)} was asked for")
+    return result
+
+
+def _is_parts(source: object) -> bool:
+    return isinstance(source, tuple) and not all(isinstance(item, int | np.integer) for item in source)
+
+
+def csr_matrix(
+    arg1: Any, shape: ShapeLike | None = None, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
+) -> CSRNDArray:
+    """A CSR matrix, from ``(data, indices, indptr)``, ``(data, (rows, columns))``, a SciPy matrix, a dense
+    matrix or, for all zeros, a shape.
+
+    >>> mx.nd.sparse.csr_matrix(([5, 7], [2, 0], [0, 1, 2]), shape=(2, 3)).asnumpy()
+    array([[0., 0., 5.],
+           [7., 0., 0.]], dtype=float32)
+    """
+    if _is_parts(arg1) and len(arg1) == 2:
+        import scipy.sparse
+
+        values, coordinates = arg1
+        dtype = _default_dtype(values, dtype) or np.float32
+        rows, columns = (_numpy(part).astype(np.int64) for part in coordinates)
+        arg1 = scipy.sparse.coo_matrix((_numpy(values), (rows, columns)), shape=shape)
+    if hasattr(arg1, "tocsr"):
+        matrix = arg1.tocsr(copy=True)
+        matrix.sum_duplicates()  # also sorts each row, which kernels expect
+        arg1, shape = (matrix.data, matrix.indices, matrix.indptr), shape or matrix.shape
+    if _is_parts(arg1) and len(arg1) != 3:
+        raise MXNetError(f"a CSR matrix has three parts, (data, indices, indptr), not {len(arg1)}")
+    return cast(CSRNDArray, (_from_parts if _is_parts(arg1) else _from_whole)(CSR, arg1, shape, ctx, dtype))
+
+
+def row_sparse_array(
+    arg1: Any, shape: ShapeLike | None = None, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
+) -> RowSparseNDArray:
+    """A row-sparse array, from ``(data, indices)``, a dense array or, for all zeros, a shape."""
+    if _is_parts(arg1) and len(arg1) != 2:
+        raise MXNetError(f"a row-sparse array has two parts, (data, indices), not {len(arg1)}")
+    make = _from_parts if _is_parts(arg1) else _from_whole
+    return cast(RowSparseNDArray, make(ROW_SPARSE, arg1, shape, ctx, dtype))
+
+
+def zeros(
+    stype: str, shape: ShapeLike, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
+) -> NDArray:
+    """An array that stores nothing."""
+    return _creation.zeros(shape, ctx, dtype, stype)
+
+
+def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | None = None) -> NDArray:
+    """A copy of a sparse array or of a SciPy matrix."""
+    if not isinstance(source_array, BaseSparseNDArray) and not hasattr(source_array, "tocsr"):
+        raise MXNetError(
+            "the source is dense; use csr_matrix, row_sparse_array or tostype to choose a format"
+        )
+    return _creation.array(source_array, ctx, dtype)
+
+
+_core.set_array_class(CSR, CSRNDArray)
+_core.set_array_class(ROW_SPARSE, RowSparseNDArray)

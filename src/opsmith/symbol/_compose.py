@@ -1,0 +1,73 @@
+"""An operator as a function of symbols: calling it adds a node to a graph."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from .. import _core
+from .._arguments import attribute_text, bind_arguments, wrong_input_count
+from .._registry import Definition, failure
+from .._signatures import docstring, signature
+from ._graph import Entry, Node
+
+if TYPE_CHECKING:
+    from ._symbol import Symbol
+
+# Keywords that describe the node rather than the operator. MXNet stores them as `__lr_mult__` and so on.
+ANNOTATIONS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
+
+_counters: defaultdict[str, "count[int]"] = defaultdict(count)
+
+
+def annotated(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"__{key}__" if key in ANNOTATIONS else key: value for key, value in attributes.items()}
+
+
+def compose(
+    definition: Definition, function_name: str, args: Sequence[object], kwargs: Mapping[str, Any]
+) -> "Symbol":
+    from ._symbol import Symbol
+
+    keywords = dict(kwargs)
+    name = keywords.pop("name", None)
+    if keywords.pop("out", None) is not None:
+        raise failure(definition.name, "the call", "a symbol takes no out=")
+    user_attributes = {
+        key: attribute_text(value) for key, value in annotated(keywords.pop("attr", None) or {}).items()
+    }
+    for key, value in keywords.items():
+        if isinstance(value, _core.Array):
+            raise failure(definition.name, "the call", f"{key!r} must be a symbol, not an array")
+    if definition.attributes is None:
+        keywords |= user_attributes  # an operator that declares nothing may be looking for them, as in MXNet
+
+    op, symbols = bind_arguments(
+        definition, args, annotated(keywords), lambda value: isinstance(value, Symbol), "a symbol"
+    )
+    if len(symbols) > op.input_count or (not op.input_names and any(symbol is None for symbol in symbols)):
+        raise wrong_input_count(op, symbols)
+
+    if not name:
+        stem = function_name.lower()
+        name = f"{stem}{next(_counters[stem])}"
+    inputs = []
+    for index, symbol in enumerate(symbols):
+        if symbol is None:
+            inputs.append(Entry(Node(f"{name}_{op.input_names[index]}", {}), 0))
+        elif len(symbol._heads) == 1:
+            inputs.append(symbol._heads[0])
+        else:
+            reason = f"input {index} is a symbol with {len(symbol._heads)} outputs; pick one, as in symbol[0]"
+            raise failure(definition.name, "the call", reason)
+    return Symbol(Node(name, user_attributes | op.attributes, definition, op, tuple(inputs)).outputs)
+
+
+def make_function(definition: Definition, name: str) -> Callable[..., "Symbol"]:
+    def function(*args: object, **kwargs: Any) -> "Symbol":
+        return compose(definition, name, args, kwargs)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = docstring(definition, "Symbol")
+    vars(function).update(__signature__=signature(definition, ("name", "attr")), _definition=definition)
+    return function

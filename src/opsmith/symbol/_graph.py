@@ -1,0 +1,106 @@
+"""The nodes of a graph, and a numbered view of them for the algorithms that walk it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .. import _core
+from .._registry import Definition
+
+
+class Entry(NamedTuple):
+    """One output of a node."""
+
+    node: "Node"
+    output: int
+
+    @property
+    def name(self) -> str:
+        op = self.node.op
+        if op is None:
+            return self.node.name
+        if op.output_names:
+            return f"{self.node.name}_{op.output_names[self.output]}"
+        return f"{self.node.name}_output{self.output if op.output_count > 1 else ''}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """A use of an operator or, without one, a variable. Nodes never change, so symbols can share them."""
+
+    name: str
+    attributes: Mapping[str, str]
+    definition: Definition | None = None
+    op: _core.Operator | None = None
+    inputs: tuple[Entry, ...] = ()
+
+    @property
+    def outputs(self) -> list[Entry]:
+        return [Entry(self, index) for index in range(self.op.output_count if self.op else 1)]
+
+
+def ordered_nodes(heads: Iterable[Entry]) -> list[Node]:
+    """Every node that the heads depend on, each after its inputs, in MXNet's order: depth first, left to right."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    # An explicit stack, because graphs are deeper than Python lets calls nest.
+    stack: list[tuple[Node, bool]] = [(entry.node, False) for entry in reversed(list(heads))]
+    while stack:
+        node, inputs_are_done = stack.pop()
+        if inputs_are_done:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            stack.append((node, True))
+            stack.extend((entry.node, False) for entry in reversed(node.inputs))
+    return order
+
+
+class Operation(NamedTuple):
+    """An operator's node, with the numbers of the values that it reads and writes."""
+
+    node: Node
+    op: _core.Operator
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+class Graph:
+    """Numbers the values in a graph from 0. Variables of one name are one value."""
+
+    def __init__(self, heads: Sequence[Entry]) -> None:
+        self.nodes = ordered_nodes(heads)
+        self.operations: list[Operation] = []
+        self.variables: dict[str, int] = {}
+        self.entries: list[Entry] = []  # by value
+        self.values: dict[Entry, int] = {}
+
+        mutated = set()
+        for node in self.nodes:
+            if node.op is None and node.name in self.variables:
+                self.values[Entry(node, 0)] = self.variables[node.name]
+                continue
+            outputs = tuple(self._add(entry) for entry in node.outputs)
+            if node.op is None:
+                self.variables[node.name] = outputs[0]
+            else:
+                inputs = tuple(self.values[entry] for entry in node.inputs)
+                self.operations.append(Operation(node, node.op, inputs, outputs))
+                mutated.update(inputs[index] for index in node.op.mutable_inputs)
+
+        self.outputs = [self.values[entry] for entry in heads]
+        self.arguments = {name: value for name, value in self.variables.items() if value not in mutated}
+        self.auxiliary_states = {name: value for name, value in self.variables.items() if value in mutated}
+
+    def _add(self, entry: Entry) -> int:
+        self.values[entry] = len(self.entries)
+        self.entries.append(entry)
+        return self.values[entry]
+
+    def declared(self, key: str) -> list[tuple[str, str]]:
+        """Each variable that has an attribute such as `__shape__`, and its text."""
+        return [
+            (node.name, node.attributes[key])
+            for node in self.nodes
+            if node.op is None and key in node.attributes
+        ]

@@ -1,0 +1,289 @@
+"""The Symbol class."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _registry
+from .._arithmetic import OPERATIONS, Arithmetic, as_tuple
+from .._dtypes import DTYPES, UNKNOWN, dtype_code, stype_code
+from ..base import MXNetError
+from ..context import Context
+from ..ndarray import NDArray
+from ..ndarray._creation import ShapeLike, as_shape
+from ._compose import annotated, compose
+from ._graph import Entry, Graph, Node
+from ._inference import Inference, Shape, declared_shape, infer_dtypes, infer_shapes
+
+if TYPE_CHECKING:
+    from ..executor import Executor
+
+Arrays = Sequence[NDArray] | Mapping[str, NDArray]
+Gradients = Sequence[NDArray | None] | Mapping[str, NDArray]
+Requests = str | Sequence[str] | Mapping[str, str]
+Inferred = tuple[list[Any], list[Any], list[Any]] | tuple[None, None, None]
+
+
+class Symbol(Arithmetic):
+    """One or more outputs of a graph. Start from :func:`var`, and apply the functions of ``mx.sym``.
+
+    >>> a, b = mx.sym.var("a"), mx.sym.var("b")
+    >>> (a * b).infer_shape(a=(2, 3))
+    ([(2, 3), (2, 3)], [(2, 3)], [])
+    """
+
+    __module__ = "opsmith.symbol"
+    __array_ufunc__ = None  # stops NumPy from taking a symbol for a sequence
+
+    def __init__(self, heads: Sequence[Entry]) -> None:
+        self._heads = tuple(heads)
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self._heads)
+
+    @property
+    def _node(self) -> Node | None:
+        nodes = {entry.node for entry in self._heads}
+        return nodes.pop() if len(nodes) == 1 else None
+
+    # What it is
+
+    @property
+    def name(self) -> str | None:
+        """The node's name, or None for a group of several nodes."""
+        return self._node.name if self._node else None
+
+    def __repr__(self) -> str:
+        if self.name is None:
+            return f"<Symbol group [{', '.join(entry.node.name for entry in self._heads)}]>"
+        return f"<Symbol {self.name}>"
+
+    def _repr_svg_(self) -> str | None:
+        from .._drawing import LARGEST_DRAWING, draw, picture_of
+
+        return draw(picture_of(self._graph)) if len(self._graph.nodes) <= LARGEST_DRAWING else None
+
+    def __copy__(self) -> Self:
+        return self  # it never changes
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __bool__(self) -> bool:
+        raise MXNetError("a symbol has no value yet, so it is neither true nor false")
+
+    def list_arguments(self) -> list[str]:
+        """The names of the variables that the graph reads, in the order in which ``bind`` takes them."""
+        return list(self._graph.arguments)
+
+    def list_auxiliary_states(self) -> list[str]:
+        """The names of the variables that some operator writes to. They get no gradient."""
+        return list(self._graph.auxiliary_states)
+
+    def list_inputs(self) -> list[str]:
+        """The names of the arguments and the auxiliary states together."""
+        return list(self._graph.variables)
+
+    def list_outputs(self) -> list[str]:
+        """The names of the outputs."""
+        return [entry.name for entry in self._heads]
+
+    def list_attr(self) -> dict[str, str]:
+        """The attributes of this node."""
+        return dict(self._node.attributes) if self._node else {}
+
+    def attr(self, key: str) -> str | None:
+        """One attribute of this node, or None."""
+        (stored_key,) = annotated({key: None})
+        return self.list_attr().get(stored_key)
+
+    def attr_dict(self) -> dict[str, dict[str, str]]:
+        """The attributes of every node in the graph that has any, by the node's name."""
+        return {node.name: dict(node.attributes) for node in self._graph.nodes if node.attributes}
+
+    # Its parts
+
+    def __len__(self) -> int:
+        return len(self._heads)
+
+    def __iter__(self) -> Iterator["Symbol"]:
+        return (Symbol([entry]) for entry in self._heads)
+
+    def __getitem__(self, index: int | str | slice) -> "Symbol":
+        """An output by its position or its name, or a slice of the outputs."""
+        if isinstance(index, str):
+            names = self.list_outputs()
+            if names.count(index) != 1:
+                raise ValueError(
+                    f"the symbol has {names.count(index)} outputs called {index!r}; see list_outputs()"
+                )
+            index = names.index(index)
+        return Symbol(self._heads[index] if isinstance(index, slice) else [self._heads[index]])
+
+    def get_internals(self) -> "Symbol":
+        """A group of every value in the graph, from which one can be picked by its name."""
+        return Symbol(self._graph.entries)
+
+    def get_children(self) -> "Symbol | None":
+        """A group of this node's inputs, or None for a variable."""
+        inputs = [entry for node in dict.fromkeys(head.node for head in self._heads) for entry in node.inputs]
+        return Symbol(inputs) if inputs else None
+
+    # Inference
+
+    def _by_name(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        if (args and kwargs) or len(args) > len(self._graph.arguments):
+            raise ValueError("give one value for each of list_arguments() in order, or give them by name")
+        given = dict(zip(self._graph.arguments, args, strict=False)) | dict(kwargs)
+        return {name: value for name, value in given.items() if value is not None}
+
+    def _report(self, inference: Inference[Any], partial: bool, present: Callable[[Any], Any]) -> Inferred:
+        if not partial and not inference.is_complete():
+            inference.raise_early_failure()
+            if not inference.unknown_variables():
+                raise MXNetError(inference.shortfall())
+            warnings.warn(inference.shortfall(), stacklevel=3)
+            return None, None, None
+        graph = self._graph
+        arguments, outputs, auxiliary_states = (
+            [present(inference.facts[value]) for value in values]
+            for values in (graph.arguments.values(), graph.outputs, graph.auxiliary_states.values())
+        )
+        return arguments, outputs, auxiliary_states
+
+    def _infer_shapes(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Inference[Shape]:
+        given = {name: declared_shape(shape) for name, shape in self._by_name(args, kwargs).items()}
+        return infer_shapes(self._graph, given)
+
+    def infer_shape(self, *args: ShapeLike | None, **kwargs: ShapeLike) -> Inferred:
+        """The shapes of the arguments, outputs and auxiliary states, from the shapes of some arguments.
+
+        A dimension of 0 or -1 is unknown. If too little is known, this warns and returns three Nones.
+        """
+        return self._report(self._infer_shapes(args, kwargs), False, _present_shape)
+
+    def infer_shape_partial(self, *args: ShapeLike | None, **kwargs: ShapeLike) -> Inferred:
+        """Like :meth:`infer_shape`, with 0 for each dimension and () for each shape that stays unknown."""
+        return self._report(self._infer_shapes(args, kwargs), True, _present_shape)
+
+    def infer_type(self, *args: npt.DTypeLike | None, **kwargs: npt.DTypeLike) -> Inferred:
+        """The dtypes of the arguments, outputs and auxiliary states, from the dtypes of some arguments."""
+        return self._report(infer_dtypes(self._graph, self._by_name(args, kwargs)), False, _present_dtype)
+
+    def infer_type_partial(self, *args: npt.DTypeLike | None, **kwargs: npt.DTypeLike) -> Inferred:
+        """Like :meth:`infer_type`, with None for each dtype that stays unknown."""
+        return self._report(infer_dtypes(self._graph, self._by_name(args, kwargs)), True, _present_dtype)
+
+    # Running it
+
+    def bind(
+        self,
+        ctx: Context | None,
+        args: Arrays,
+        args_grad: Gradients | None = None,
+        grad_req: Requests = "write",
+        aux_states: Arrays | None = None,
+    ) -> "Executor":
+        """An executor that computes on the given arrays. Each collection is a list in order, or a dict.
+
+        Only the arguments that have an array in ``args_grad`` get a gradient. ``grad_req`` says whether
+        backward will "write" it, "add" it or, for "null", leave it.
+        """
+        from ..executor import Executor
+
+        return Executor(self, ctx, args, args_grad, grad_req, aux_states)
+
+    def simple_bind(
+        self,
+        ctx: Context | None,
+        grad_req: Requests = "write",
+        type_dict: Mapping[str, npt.DTypeLike] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        **kwargs: ShapeLike,
+    ) -> "Executor":
+        """An executor with arrays of zeros, inferred from the shapes given by name. Dtypes default to float32."""
+        from ..executor import _simple_bind
+
+        shapes = self._infer_shapes((), kwargs).require_complete()
+        dtypes = infer_dtypes(self._graph, type_dict or {}, assume_float32=True).require_complete()
+        return _simple_bind(self, ctx, grad_req, shapes, dtypes, stype_dict or {})
+
+    def eval(self, ctx: Context | None = None, **kwargs: NDArray) -> list[NDArray]:
+        """Bind the arrays given by name, run forward once and return the outputs."""
+        return self.bind(ctx, kwargs, aux_states=kwargs).forward()
+
+    # Arithmetic
+
+    def _apply(self, name: str, *inputs: Any, **keywords: Any) -> Self:
+        return cast(Self, compose(_registry.builtins[name], name, inputs, keywords))
+
+    def _combine_arrays(self, operation: str, left: Any, right: Any, **keywords: Any) -> Self:
+        if not (isinstance(left, Symbol) and isinstance(right, Symbol)):
+            return cast(Self, NotImplemented)
+        return self._apply(OPERATIONS[operation][0], left, right)
+
+    def reshape(self, *dims: int | Sequence[int], shape: Sequence[int] = (), reverse: bool = False) -> Self:
+        """The same elements under another shape."""
+        return self._apply("Reshape", self, shape=as_tuple(dims or (shape,)), reverse=reverse)
+
+    def astype(self, dtype: npt.DTypeLike) -> Self:
+        """The values converted to another dtype."""
+        return self._apply("Cast", self, dtype=DTYPES[dtype_code(dtype)])
+
+
+def _present_shape(shape: Shape) -> tuple[int, ...]:
+    return tuple(max(dim, 0) for dim in shape or ())
+
+
+def _present_dtype(code: int) -> type[np.generic] | None:
+    return None if code == UNKNOWN else DTYPES[code]
+
+
+def var(
+    name: str,
+    attr: Mapping[str, str] | None = None,
+    shape: ShapeLike | None = None,
+    lr_mult: float | None = None,
+    wd_mult: float | None = None,
+    dtype: npt.DTypeLike | None = None,
+    init: str | None = None,
+    stype: str | None = None,
+    **kwargs: object,
+) -> Symbol:
+    """A variable: a named place for an array. Inference starts from its shape and dtype, if they are given.
+
+    ``lr_mult``, ``wd_mult``, ``init`` and keywords of the form ``__x__`` are only stored, as attributes.
+    """
+    if not isinstance(name, str):
+        raise TypeError(f"a variable's name is a string, not {type(name).__name__}")
+    for key in kwargs:
+        if not (key.startswith("__") and key.endswith("__")):
+            raise ValueError(f"var() has no parameter {key!r}; an attribute of your own is written __{key}__")
+    declared = {
+        "__shape__": None if shape is None else as_shape(shape),
+        "__dtype__": None if dtype is None else dtype_code(dtype),
+        "__storage_type__": None if stype is None else stype_code(stype),
+        "__lr_mult__": lr_mult,
+        "__wd_mult__": wd_mult,
+        "__init__": init,
+    }
+    attributes = (
+        annotated(attr or {}) | {key: value for key, value in declared.items() if value is not None} | kwargs
+    )
+    return Symbol(Node(name, {key: str(value) for key, value in attributes.items()}).outputs)
+
+
+Variable = var
+
+
+def Group(symbols: Sequence[Symbol]) -> Symbol:
+    """One symbol with the outputs of several."""
+    members = list(symbols)
+    if not members or not all(isinstance(symbol, Symbol) for symbol in members):
+        raise TypeError("Group takes a list of one or more symbols")
+    return Symbol([entry for symbol in members for entry in symbol._heads])
