@@ -1,5 +1,6 @@
 """The Symbol class."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -74,6 +75,11 @@ class Symbol(Arithmetic):
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._pickling import reduce_symbol
+
+        return reduce_symbol(self)
+
     def __bool__(self) -> bool:
         raise MXNetError("a symbol has no value yet, so it is neither true nor false")
 
@@ -133,6 +139,20 @@ class Symbol(Arithmetic):
         """A group of this node's inputs, or None for a variable."""
         inputs = [entry for node in dict.fromkeys(head.node for head in self._heads) for entry in node.inputs]
         return Symbol(inputs) if inputs else None
+
+    # Saving
+
+    def tojson(self, remove_amp_cast: bool = True) -> str:
+        """The graph as symbol JSON. ``remove_amp_cast`` has no effect, as there are no such nodes here."""
+        from .._formats import symbol_json
+
+        return symbol_json.write_graph(self._heads)
+
+    def save(self, fname: str | os.PathLike[str], remove_amp_cast: bool = True) -> None:
+        """Write :meth:`tojson` to a file, which MXNet can read too. A failure leaves an older file intact."""
+        from .._formats import files, symbol_json
+
+        files.save({fname: symbol_json.writer(self._heads)})
 
     # Inference
 
@@ -206,7 +226,7 @@ class Symbol(Arithmetic):
         stype_dict: Mapping[str, str] | None = None,
         **kwargs: ShapeLike,
     ) -> "Executor":
-        """An executor with arrays of zeros, inferred from the shapes given by name. Dtypes default to float32."""
+        """An executor on zeros, with shapes inferred from those given by name. Dtypes default to float32."""
         from ..executor import _simple_bind
 
         shapes = self._infer_shapes((), kwargs).require_complete()
@@ -216,6 +236,29 @@ class Symbol(Arithmetic):
     def eval(self, ctx: Context | None = None, **kwargs: NDArray) -> list[NDArray]:
         """Bind the arrays given by name, run forward once and return the outputs."""
         return self.bind(ctx, kwargs, aux_states=kwargs).forward()
+
+    def optimize_for(
+        self,
+        backend: str,
+        args: dict[str, NDArray] | None = None,
+        aux: dict[str, NDArray] | None = None,
+        ctx: Context | None = None,
+        shape_dict: Mapping[str, ShapeLike] | None = None,
+        type_dict: Mapping[str, npt.DTypeLike] | None = None,
+        stype_dict: Mapping[str, str] | None = None,
+        skip_infer: bool = False,
+        **kwargs: object,
+    ) -> "Symbol":
+        """A new symbol, partitioned or rewritten by a backend. Further keywords are the backend's options.
+
+        The backend sees the arrays in ``args`` and ``aux``, and the shapes and dtypes inferred from them.
+        Parameters that a pass creates are added to those dicts, and those that it drops are removed.
+        """
+        from .._subgraph import optimize_for
+
+        return optimize_for(
+            self, backend, args, aux, ctx, shape_dict, type_dict, stype_dict, skip_infer, kwargs
+        )
 
     # Arithmetic
 

@@ -1,0 +1,35 @@
+"""Symbols from symbol JSON."""
+
+import os
+
+from ..base import MXNetError
+from ._symbol import Symbol
+
+
+def load(fname: str | os.PathLike[str]) -> Symbol:
+    """The symbol in a ``-symbol.json`` file, saved here or by any MXNet up to 1.9.1.
+
+    Opening a file runs no code, so first load the libraries of any custom operators that it uses.
+    """
+    from .._formats import symbol_json
+
+    return Symbol(symbol_json.load(fname))
+
+
+def load_json(json_str: str) -> Symbol:
+    """The symbol that a string of symbol JSON describes.
+
+    >>> text = mx.sym.relu(mx.sym.var("x"), name="y").tojson()
+    >>> mx.sym.load_json(text).list_outputs()
+    ['y_output']
+    """
+    from .._formats import saved_graph, symbol_json
+
+    if not isinstance(json_str, str):
+        raise TypeError(f"load_json takes a string, not {type(json_str).__name__}; for a file, use load")
+    try:
+        saved_graph.check_size(len(json_str))
+        return Symbol(symbol_json.read_graph(json_str.removeprefix("\ufeff")))
+    except MXNetError as error:
+        error.args = (f"cannot read the symbol's text: {error}",)
+        raise
