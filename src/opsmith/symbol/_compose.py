@@ -63,11 +63,29 @@ def compose(
     return Symbol(Node(name, user_attributes | op.attributes, definition, op, tuple(inputs)).outputs)
 
 
-def make_function(definition: Definition, name: str) -> Callable[..., "Symbol"]:
-    def function(*args: object, **kwargs: Any) -> "Symbol":
-        return compose(definition, name, args, kwargs)
+class SymbolFunction:
+    # An object rather than a closure, because pickle would look a closure up by its name.
 
-    function.__name__ = function.__qualname__ = name
-    function.__doc__ = docstring(definition, "Symbol")
-    vars(function).update(__signature__=signature(definition, ("name", "attr")), _definition=definition)
-    return function
+    def __init__(self, definition: Definition, name: str) -> None:
+        self._definition = definition
+        self.__name__ = self.__qualname__ = name
+        self.__doc__ = docstring(definition, "Symbol")
+        self.__signature__ = signature(definition, ("name", "attr"))
+
+    def __call__(self, /, *args: object, **kwargs: Any) -> "Symbol":
+        return compose(self._definition, self.__name__, args, kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "SymbolFunction":
+        return self  # having this method makes help() show the object as a function
+
+    def __repr__(self) -> str:
+        return f"<symbolic operator {self._definition.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .. import _pickling  # noqa: F401
+
+        return SymbolFunction, (self._definition, self.__name__)
+
+
+def make_function(definition: Definition, name: str) -> Callable[..., "Symbol"]:
+    return SymbolFunction(definition, name)

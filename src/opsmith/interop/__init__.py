@@ -1,0 +1,44 @@
+"""An operator as a differentiable function of another framework's arrays."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .. import _registry
+
+__all__ = ["to_jax", "to_torch"]
+
+
+def to_torch(name: str | Callable[..., Any]) -> Callable[..., Any]:
+    """The operator as a function of PyTorch tensors on the CPU, registered through ``torch.library``.
+
+    ``name`` is the operator's name, or its function in ``mx.nd``. The result takes the inputs, then the
+    attributes as keywords, and returns a tensor or a tuple of them. It works with autograd,
+    ``torch.compile``, ``torch.func.grad`` and ``torch.vmap``, and keeps the code that the name stands for
+    now, even if its library is loaded again.
+
+    Operators that keep state, write to an input or draw random numbers are refused, and so are second and
+    forward-mode derivatives.
+
+    ``torch.library.opcheck`` takes the result as it is. To check a call with attributes, give it the three
+    values that the result's ``registered_call(*inputs, **attributes)`` returns.
+    """
+    definition = _registry.resolve(name)
+    from ._torch import TorchFunction
+
+    return TorchFunction(definition)
+
+
+def to_jax(name: str | Callable[..., Any]) -> Callable[..., Any]:
+    """The operator as a function of JAX arrays on the CPU, which XLA calls through its FFI.
+
+    ``name`` is the operator's name, or its function in ``mx.nd``. The result takes the inputs, then the
+    attributes as keywords, and returns an array or a tuple of them. It works under ``jit``, ``grad`` and
+    ``vmap``, and keeps the code that the name stands for now, even if its library is loaded again.
+
+    Operators that keep state, write to an input or draw random numbers are refused, and so are second and
+    forward-mode derivatives.
+    """
+    definition = _registry.resolve(name)
+    from ._jax import JaxFunction
+
+    return JaxFunction(definition)
