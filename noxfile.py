@@ -1,6 +1,7 @@
 """The project's commands. Run one with ``python -m nox -s NAME``; arguments after ``--`` pass through."""
 
 import hashlib
+import platform
 import shutil
 import sys
 from collections.abc import Iterable
@@ -16,6 +17,7 @@ nox.options.sessions = ["lint", "tests", "docs"]
 ROOT = Path(__file__).parent.resolve()
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 WHEEL_FOLDER = ROOT / ".nox" / "wheel"
+MXNET_REQUIREMENTS = ("mxnet==1.9.1", "numpy==1.23.5", "scipy==1.11.4")
 
 
 @nox.session
@@ -32,7 +34,28 @@ def docs(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests against the installed wheel."""
     install(session, "tests")
-    session.run("pytest", "--numprocesses=auto", "--dist=loadscope", *session.posargs)
+    session.run(
+        "pytest", "--numprocesses=auto", "--dist=loadscope", "--ignore=tests/parity", *session.posargs
+    )
+
+
+@nox.session
+def parity(session: nox.Session) -> None:
+    """Compare the runtime with real MXNet 1.9.1, which gets an environment of its own."""
+    if platform.machine() != "x86_64":
+        session.skip(f"MXNet 1.9.1 has no usable wheel for {platform.machine()}; parity needs x86-64")
+    # MXNet does not import with a current NumPy, and the last NumPy that suits it stops at Python 3.11.
+    python = sys.executable if sys.version_info[:2] == (3, 11) else shutil.which("python3.11")
+    if python is None:
+        session.error("MXNet needs Python 3.11: put python3.11 on the PATH")
+    install(session, "tests")
+    mxnet = Path(session.virtualenv.location) / "mxnet"
+    if not (mxnet / "complete").exists():
+        session.run(python, "-m", "venv", "--without-pip", mxnet, external=True)
+        session.run("python", "-m", "pip", "--python", mxnet, "install", "--quiet", *MXNET_REQUIREMENTS)
+        (mxnet / "complete").touch()
+    environment = {"OPSMITH_MXNET_PYTHON": str(mxnet / "bin" / "python")}
+    session.run("pytest", *(session.posargs or ["tests/parity"]), env=environment)
 
 
 @nox.session

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "error.h"
+#include "guarded_memory.h"
 
 namespace opsmith::memory_pool {
 namespace {
@@ -53,6 +54,7 @@ size_t block_size(size_t bytes) {
 }  // namespace
 
 void* allocate(size_t bytes) {
+  if (guarded_memory::is_on()) return guarded_memory::allocate(bytes);
   const size_t size = block_size(bytes);
   {
     const std::lock_guard lock(pool.mutex);
@@ -73,6 +75,7 @@ void* allocate(size_t bytes) {
 }
 
 void release(void* block, size_t bytes) {
+  if (guarded_memory::is_on() && guarded_memory::release(block)) return;
   const size_t size = block_size(bytes);
   if (!kPooling || size > kMostIdleBytes) return std::free(block);
   const std::lock_guard lock(pool.mutex);

@@ -4,6 +4,7 @@
 
 #include "assign.h"
 #include "failure.h"
+#include "guarded_memory.h"
 #include "inference.h"
 
 namespace opsmith {
@@ -38,8 +39,21 @@ void convert(Array& array, int stype) {
   if (array.stype() != stype && array.storage()) array = copy_as(array, stype);
 }
 
+// Tells the checker which array is which. These are the ones that the kernel gets, stand-ins included.
+void label_arrays(const Call& call) {
+  if (!guarded_memory::is_on()) return;
+  const auto label = [](const std::string& role, const std::vector<Array>& arrays) {
+    for (size_t i = 0; i < arrays.size(); ++i) guarded_memory::label(arrays[i], role + std::to_string(i));
+  };
+  label("input ", call.inputs);
+  label("output ", call.outputs);
+  label("output_grad ", call.output_grads);
+  label("input_grad ", call.input_grads);
+}
+
 void run_kernel(Operator& op, Call& call, const Plan& plan) {
   ensure_state(op, call);
+  label_arrays(call);
   // Marked even when the kernel fails, since it may have got half way.
   const auto mark_written = [&] {
     for (const Array& output : call.outputs) output.storage()->mark_written();
@@ -75,8 +89,9 @@ void run_forward(Operator& op, Call& call) {
                   std::to_string(call.outputs.size()));
     }
     call.outputs.resize(plan->outputs.size());
-    call.requests.assign(plan->outputs.size(), Request::kWrite);
+    call.requests.resize(plan->outputs.size());
     for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.requests[i] != Request::kAdd || !call.outputs[i]) call.requests[i] = Request::kWrite;
       if (!call.outputs[i]) call.outputs[i] = Array::allocate(plan->outputs[i], call.device);
     }
     for (size_t i = 0; i < call.outputs.size(); ++i) {
@@ -85,7 +100,10 @@ void run_forward(Operator& op, Call& call) {
       for (size_t j = 0; j < i; ++j) {
         if (output.overlaps(call.outputs[j])) throw Error("two arrays in out= share memory");
       }
-      if (output.stype() != plan->outputs[i].stype || !may_write_in_place(op, call.inputs, output, i)) {
+      const bool cannot_add =
+          call.requests[i] == Request::kAdd && (!op.honours_requests || overlaps_any(output, call.inputs));
+      if (cannot_add || output.stype() != plan->outputs[i].stype ||
+          !may_write_in_place(op, call.inputs, output, i)) {
         stand_ins().outputs[i] = Array::allocate(plan->outputs[i], call.device);
       } else if (op.honours_requests && overlaps_any(output, call.inputs)) {
         call.requests[i] = Request::kInPlace;
@@ -103,12 +121,17 @@ void run_forward(Operator& op, Call& call) {
   });
 
   if (!indirect) return run_kernel(op, call, *plan);
-  indirect->requests = call.requests;
+  const auto has_stand_in = [&](size_t i) {
+    return indirect->outputs[i].storage() != call.outputs[i].storage();
+  };
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    indirect->requests[i] = has_stand_in(i) ? Request::kWrite : call.requests[i];
+  }
   run_kernel(op, *indirect, *plan);
   call.state = indirect->state;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    if (indirect->outputs[i].storage() != call.outputs[i].storage())
-      assign(call.outputs[i], indirect->outputs[i]);
+    if (!has_stand_in(i)) continue;
+    (call.requests[i] == Request::kAdd ? accumulate : assign)(call.outputs[i], indirect->outputs[i]);
   }
 }
 
@@ -180,6 +203,7 @@ void run_backward(Operator& op, Call& call) {
       if (wanted) indirect.push_back(i);
     }
 
+    label_arrays(kernel_call);
     op.backward(kernel_call);
 
     for (const Array& grad : kernel_call.input_grads) grad.storage()->mark_written();

@@ -10,6 +10,7 @@ namespace opsmith {
 void ensure_state(Operator& op, Call& call);
 
 // Allocates the outputs that `call` lacks and checks those it has. Creates the state if it needs one.
+// An output is overwritten, unless `call.requests` asks to add to it.
 void run_forward(Operator& op, Call& call);
 
 // Writes or adds each input's gradient, as `call.requests` asks. A gradient that `call` has no array for

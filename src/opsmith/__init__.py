@@ -1,4 +1,4 @@
-"""The small runtime that the Opsmith guide runs on. ``import opsmith as mx`` stands in for ``import mxnet``."""
+"""The runtime of the Opsmith guide. ``import opsmith as mx`` stands in for ``import mxnet``."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -11,8 +11,9 @@ from .context import Context, cpu, current_context, gpu
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
-    from . import executor, library, operator, symbol, test_utils, viz
+    from . import executor, gluon, interop, library, model, operator, subgraph, symbol, test_utils, viz
     from . import symbol as sym
+    from ._checker import check
 
 __version__ = "0.1.0"
 
@@ -20,16 +21,21 @@ __all__ = [
     "Context",
     "MXNetError",
     "autograd",
+    "check",
     "context",
     "cpu",
     "current_context",
     "executor",
+    "gluon",
     "gpu",
+    "interop",
     "library",
+    "model",
     "nd",
     "ndarray",
     "operator",
     "random",
+    "subgraph",
     "sym",
     "symbol",
     "test_utils",
@@ -38,9 +44,14 @@ __all__ = [
 
 # These are imported at their first use, to keep `import opsmith` quick. A colon picks a name from a module.
 _LAZY = {
+    "check": "_checker:check",
     "executor": "executor",
+    "gluon": "gluon",
+    "interop": "interop",
     "library": "library",
+    "model": "model",
     "operator": "operator",
+    "subgraph": "subgraph",
     "sym": "symbol",
     "symbol": "symbol",
     "test_utils": "test_utils",

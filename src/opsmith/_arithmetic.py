@@ -27,7 +27,7 @@ OPERATIONS = {
 
 
 class Arithmetic:
-    """Arithmetic, comparisons and common operators as methods. A comparison gives 1 and 0 in the same dtype."""
+    """Arithmetic, comparisons and common methods. A comparison gives 1 and 0 in the same dtype."""
 
     # Makes `np.float32(2) * x` ask x, rather than convert it.
     __array_priority__ = 1000.0

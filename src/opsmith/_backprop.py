@@ -38,7 +38,7 @@ class Sink(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Step:
-    """One forward call. Keys identify the values that flow between calls; None is a value that is constant."""
+    """One forward call. Keys identify the values that flow between calls; None is a constant."""
 
     op: _core.Operator
     input_keys: Sequence[Hashable | None]

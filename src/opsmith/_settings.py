@@ -35,5 +35,5 @@ def build_log() -> str | None:
 
 
 def capture_allowed() -> bool:
-    """OPSMITH_CAPTURE_OUTPUT: 0 stops a notebook from collecting what C++ prints, which costs time per call."""
+    """OPSMITH_CAPTURE_OUTPUT: 0 stops a notebook from collecting what C++ prints, which takes time."""
     return os.environ.get("OPSMITH_CAPTURE_OUTPUT") != "0"

@@ -27,7 +27,7 @@ class Variable:
 
 @dataclass(eq=False)
 class Record:
-    """A recorded call. Backward drops `step`, and with it the saved arrays, unless told to retain the graph."""
+    """A recorded call. Backward drops `step`, and with it the saved arrays, unless the graph is retained."""
 
     number: int  # later calls have larger ones
     step: Step | None

@@ -11,7 +11,7 @@ array([2., 4., 6.], dtype=float32)
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from . import _core, _tape
 from ._backprop import Request, Sink, backpropagate, filled_like, head_gradients, parse_request
@@ -33,8 +33,6 @@ __all__ = [
     "set_training",
     "train_mode",
 ]
-
-_T = TypeVar("_T")
 
 
 def is_recording() -> bool:
@@ -88,8 +86,8 @@ def predict_mode() -> AbstractContextManager[None]:
     return _switched(None, False)
 
 
-def _as_list(value: _T | Sequence[_T]) -> list[_T]:
-    return list(value) if isinstance(value, list | tuple) else [value]  # type: ignore[list-item]
+def _as_list(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def mark_variables(

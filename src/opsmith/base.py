@@ -15,4 +15,4 @@ class BuildError(MXNetError):
 
 
 class DLPackError(MXNetError, BufferError):
-    """An array cannot be exchanged as asked. It is a ``BufferError`` too, as the array API standard requires."""
+    """An array cannot be exchanged as asked. It is a ``BufferError`` too, as the protocol requires."""

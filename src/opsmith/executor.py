@@ -69,7 +69,7 @@ class Executor:
     """
 
     arg_dict: dict[str, NDArray]
-    """The arguments by name. Write into them, as in ``arg_dict["x"][:] = ...``, to change what forward sees."""
+    """The arguments by name. To change one, write into it: ``arg_dict["x"][:] = ...``."""
     grad_dict: dict[str, NDArray | None]
     """Each argument's gradient by name, or None."""
     aux_dict: dict[str, NDArray]
@@ -135,7 +135,7 @@ class Executor:
         return self.outputs
 
     def backward(self, out_grads: NDArray | Gradients | None = None, is_train: bool = True) -> None:
-        """Compute the gradients for the latest forward. An output's gradient is all ones unless it is given."""
+        """Compute the gradients for the latest forward. An output's gradient is all ones by default."""
         given: Any = [out_grads] if is_array(out_grads) else out_grads
         if isinstance(given, Mapping):
             given = list(_all_arrays("out_grads", given, self._symbol.list_outputs()).values())

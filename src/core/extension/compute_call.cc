@@ -1,6 +1,7 @@
 #include "extension/compute_call.h"
 
 #include "assign.h"
+#include "guarded_memory.h"
 
 namespace opsmith::extension {
 
@@ -51,7 +52,10 @@ void* ComputeCall::allocate_workspace(void* self, int bytes) {
                 "and overflows at 2 GiB");
   }
   // A block for each request, so that a second one does not disturb the first.
-  return static_cast<ComputeCall*>(self)->workspace_.emplace_back(Array::allocate({{bytes}, kUint8})).data();
+  const Array block = Array::allocate({{bytes}, kUint8});
+  static_cast<ComputeCall*>(self)->workspace_.push_back(block);
+  if (guarded_memory::is_on()) guarded_memory::label_workspace(block);
+  return block.data();
 }
 
 void ComputeCall::allocate_sparse(void* self, int output, int indices_length, int indptr_length,
@@ -71,6 +75,7 @@ void ComputeCall::allocate_sparse(void* self, int output, int indices_length, in
   // The kernel may still hold pointers from an earlier request.
   call.workspace_.insert(call.workspace_.end(), {parts.values, parts.indices, parts.indptr});
   array.allocate_parts(indices_length);
+  if (guarded_memory::is_on()) guarded_memory::label(array, "result " + std::to_string(output));
   *values = parts.values.data();
   *indices = reinterpret_cast<int64_t*>(parts.indices.data());
   if (parts.indptr) *indptr = reinterpret_cast<int64_t*>(parts.indptr.data());

@@ -76,8 +76,7 @@ class ExtensionOperator : public Operator {
     attributes = given;
     stateful = callbacks.create_state != nullptr;
     has_backward = stateful || callbacks.backward;
-    if (callbacks.is_subgraph_op)
-      throw Error("it is a subgraph operator, which only a partitioner can place");
+    if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see bind_subgraphs.cc
 
     call("parseAttrs", library_->parse_attributes, callbacks.parse, &declared_inputs_, &(output_count = -1));
     if (declared_inputs_ < 0 || output_count < 1) {

@@ -24,6 +24,8 @@ py::list describe_operators(const BackendLibrary& library) {
 
 }  // namespace
 
+void bind_subgraphs(py::module_& module);
+
 void bind_libraries(py::module_& module) {
   py::classh<SharedObject>(module, "SharedObject")
       .def(py::init<const std::string&>())
@@ -45,6 +47,8 @@ void bind_libraries(py::module_& module) {
       .def(py::init<const SharedObject&>())
       .def_readonly("registrations", &extension::Library::registrations)
       .def("configure", extension::configure);
+
+  bind_subgraphs(module);
 }
 
 }  // namespace opsmith::python

@@ -1,5 +1,6 @@
 // opsmith._core: the module itself, its errors and its process-wide switches.
 #include "bindings.h"
+#include "guarded_memory.h"
 #include "native_call.h"
 #include "random.h"
 #include "thread_pool.h"
@@ -53,6 +54,12 @@ PYBIND11_MODULE(_core, module) {
   module.def("thread_count", thread_pool::size);
   module.def("set_thread_count", thread_pool::set_size);
   module.def("capture_output", CapturedOutput::enable);
+
+  module.def("guard_memory", guarded_memory::start);
+  module.def("arrange_guards", [](int placement, int array_fill, int workspace_fill) {
+    guarded_memory::arrange(static_cast<guarded_memory::Placement>(placement), array_fill, workspace_fill);
+  });
+  module.def("inspect_guard_gaps", guarded_memory::inspect_gaps);
 
   module.def("seed", random::seed);
   module.def("fill_uniform", random::fill_uniform);

@@ -8,7 +8,7 @@ import click
 from .. import __version__
 from ..base import MXNetError
 
-COMMANDS = ("build", "inspect", "config")
+COMMANDS = ("new", "build", "inspect", "check", "run", "config")
 
 
 class _Commands(click.Group):

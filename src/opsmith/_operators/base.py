@@ -1,7 +1,7 @@
 """The base class of the built-in operators that are written on NumPy."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
@@ -67,7 +67,6 @@ def _view(array: "NDArray", readable: bool) -> Array:
     return array._numpy() if readable else np.broadcast_to(np.zeros((), array.dtype), array.shape)
 
 
-@cache
 def _declared_attributes(cls: type) -> dict[str, Attribute[Any]]:
     members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
     return {name: member for name, member in members if isinstance(member, Attribute)}

@@ -21,9 +21,8 @@ class Formula(NamedTuple):
 
 
 def _divide(x: Array, y: Array) -> Array:
-    if x.dtype.kind == "f":
-        return x / y
-    return (x - np.fmod(x, y)) // y  # integers round towards zero, as in C++
+    # Integers round towards zero, as in C++.
+    return np.asarray(x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y)
 
 
 def _power(x: Array, y: Array) -> Array:

@@ -1,6 +1,6 @@
 """`Custom`: the operators that users write in Python with mx.operator, behind the one interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _core, _registry, autograd
@@ -21,8 +21,9 @@ class PropOperator(_core.Operator):
         super().__init__()
         self.name = name
         self.attributes = {key: text for key, text in attributes.items() if key != "op_type"}
+        construct: Callable[..., CustomOpProp] = prop_class
         try:
-            self._prop = prop_class(
+            self._prop = construct(
                 **{key: text for key, text in self.attributes.items() if not key.startswith("__")}
             )
             arguments = list(self._prop.list_arguments())

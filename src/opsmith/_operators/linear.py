@@ -37,7 +37,7 @@ class Product(NumpyOperator):
 
 @builtin("dot")
 class Dot(Product):
-    """The sum of products over the last axis of ``lhs`` and the first of ``rhs``: for matrices, their product."""
+    """The matrix product. In general it sums over the last axis of ``lhs`` and the first of ``rhs``."""
 
     INPUTS: ClassVar[Mapping[str, str]] = {"lhs": "The left operand.", "rhs": "The right operand."}
 

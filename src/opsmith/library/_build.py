@@ -66,7 +66,7 @@ def _joined_flags(flags: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Makes one flag of "-I", "folder", so that each can be judged on its own."""
     if isinstance(flags, str):
         raise BuildError(f"flags is a list of arguments, such as {flags.split()}, not one string")
-    words = iter(map(os.fspath, flags))
+    words = (os.fspath(flag) for flag in flags)
     return [word + next(words, "") if word in _FLAGS_WITH_A_VALUE else word for word in words]
 
 

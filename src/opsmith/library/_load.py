@@ -116,7 +116,7 @@ def _warn_of_replacements(library: Library) -> None:
             existing = _registry.operators.get(name)
             if existing is None:
                 if name in (*ndarray.__all__, *symbol.__all__, *_registry.NAMESPACES, "op"):
-                    problem = f"{name} is the name of one of Opsmith's functions, so the operator is mx.nd.op.{name}"
+                    problem = f"Opsmith uses the name {name} itself, so the operator is mx.nd.op.{name}"
                     warnings.warn(f"{library.path.name}: {problem}", stacklevel=4)
             elif existing.library is None:
                 warnings.warn(f"{library.path.name} replaces the built-in operator {name}", stacklevel=4)
@@ -144,7 +144,7 @@ def load(path: str | os.PathLike[str], verbose: bool = True) -> Library:
     """Load a library, and add its operators to ``mx.nd`` and ``mx.sym``. This runs the library's code.
 
     The library is an MXNet extension, whichever header built it, or a library of backend operators. Loading
-    a file again after rebuilding it gives the new code, while symbols and executors made earlier keep the old.
+    a file again after rebuilding it gives the new code; symbols and executors made earlier keep the old.
     Replacing a built-in operator or another library's warns. If anything is wrong, nothing is added.
     """
     library = open_library(path)

@@ -141,7 +141,7 @@ class NDArray(_core.Array, Arithmetic):
         return self._apply("_copy", self) if self._is_followed() else _core.copy_as(self, self._stype)
 
     def copyto(self, other: "NDArray | Context") -> "NDArray":
-        """Copy the values into another array of the same shape, converting their dtype, or onto a device."""
+        """Copy the values into an array of the same shape, converting their dtype, or onto a device."""
         if isinstance(other, Context):
             other = _core.allocate(self.shape, self._dtype, self._stype, _device_of(other))
         if self._dtype == other._dtype and not self._is_followed() and not other._is_followed():
@@ -154,7 +154,7 @@ class NDArray(_core.Array, Arithmetic):
         return self if context == self.context else self.copyto(context)
 
     def astype(self, dtype: npt.DTypeLike, copy: bool = True) -> "NDArray":
-        """The values converted to another dtype. With ``copy=False``, the array itself if it has that dtype."""
+        """The values in another dtype. With ``copy=False``, the array itself if it has that dtype."""
         code = dtype_code(dtype)
         if code == self._dtype and not copy:
             return self

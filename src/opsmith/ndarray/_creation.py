@@ -102,7 +102,7 @@ def arange(
     """Evenly spaced numbers from ``start`` up to but not including ``stop``, each ``repeat`` times."""
     if step == 0:
         raise MXNetError("arange cannot take a step of 0")
-    return array(np.arange(*((0, start) if stop is None else (start, stop)), step).repeat(repeat), ctx, dtype)
+    return array(np.arange(start, stop, step).repeat(repeat), ctx, dtype)
 
 
 def waitall() -> None:

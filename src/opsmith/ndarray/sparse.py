@@ -82,8 +82,8 @@ def _from_parts(
     dtype: npt.DTypeLike | None,
 ) -> NDArray:
     values, indices, *indptr = map(_numpy, parts)
-    for part in (indices, *indptr):
-        if part.ndim != 1 or np.any(part != part.astype(np.int64)):
+    for numbers in (indices, *indptr):
+        if numbers.ndim != 1 or np.any(numbers != numbers.astype(np.int64)):
             raise MXNetError("indices and indptr must be one-dimensional, and hold whole numbers")
     if shape is None:
         if indices.size == 0:
@@ -100,7 +100,8 @@ def _from_parts(
     ):
         if given.shape != part.shape and given.size + part.size > 0:
             raise MXNetError(
-                f"{name} has shape {given.shape}, but {len(indices)} indices into shape {result.shape} need {part.shape}"
+                f"{name} has shape {given.shape}, but {len(indices)} indices "
+                f"into shape {result.shape} need {part.shape}"
             )
         part[...] = given.reshape(part.shape)
     result._check_format()

@@ -33,6 +33,7 @@ class Node:
     definition: Definition | None = None
     op: _core.Operator | None = None
     inputs: tuple[Entry, ...] = ()
+    subgraphs: tuple[tuple[Entry, ...], ...] = ()  # the heads of each graph that the node stands for
 
     @property
     def outputs(self) -> list[Entry]:
@@ -40,7 +41,7 @@ class Node:
 
 
 def ordered_nodes(heads: Iterable[Entry]) -> list[Node]:
-    """Every node that the heads depend on, each after its inputs, in MXNet's order: depth first, left to right."""
+    """The nodes behind the heads, each after its inputs, in MXNet's order: depth first, left to right."""
     order: list[Node] = []
     seen: set[Node] = set()
     # An explicit stack, because graphs are deeper than Python lets calls nest.
@@ -75,7 +76,7 @@ class Graph:
         self.entries: list[Entry] = []  # by value
         self.values: dict[Entry, int] = {}
 
-        mutated = set()
+        mutated: set[int] = set()
         for node in self.nodes:
             if node.op is None and node.name in self.variables:
                 self.values[Entry(node, 0)] = self.variables[node.name]

@@ -35,7 +35,7 @@ def _input_to_overwrite(
 
 
 def plan_memory(graph: Graph, specs: Mapping[int, Spec], kept: Collection[int]) -> MemoryPlan:
-    """`kept` are the values that must outlast the forward pass. Variables belong to the user, and are left out."""
+    """`kept` are the values that must outlast the forward pass. Variables are the user's, and left out."""
     last_use = {
         value: step for step, op in enumerate(graph.operations) for value in (*op.outputs, *op.inputs)
     }

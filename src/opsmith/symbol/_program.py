@@ -1,4 +1,4 @@
-"""A graph made ready to run on particular arrays: its buffers allocated, its states created, its calls laid out."""
+"""A graph made ready to run on particular arrays, with its buffers, states and calls laid out."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 

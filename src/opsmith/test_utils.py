@@ -1,0 +1,330 @@
+"""Helpers for testing an operator, with MXNet's signatures. A failed check raises ``AssertionError``."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _core, ndarray
+from .context import Context, current_context
+from .executor import _by_name, _requests
+from .ndarray import NDArray
+from .symbol import Symbol
+from .symbol._symbol import Requests
+
+__all__ = [
+    "almost_equal",
+    "assert_almost_equal",
+    "check_numeric_gradient",
+    "check_symbolic_backward",
+    "check_symbolic_forward",
+    "default_context",
+    "rand_ndarray",
+    "rand_shape_nd",
+    "same",
+]
+
+_Array = npt.NDArray[Any]
+_Values = Sequence[Any] | Mapping[str, Any]
+
+# MXNet's defaults, by the size of a float in bytes. Integers must be equal.
+_RTOL = {2: 1e-2, 4: 1e-4, 8: 1e-5}
+_ATOL = {2: 1e-1, 4: 1e-3, 8: 1e-20}
+_STEP = {2: 2.0**-6, 4: 2.0**-9, 8: 2.0**-14}
+
+
+def default_context() -> Context:
+    """The device that tests run on."""
+    return current_context()
+
+
+def rand_shape_nd(num_dim: int, dim: int = 10, allow_zero_size: bool = False) -> tuple[int, ...]:
+    """A shape of ``num_dim`` axes, each at most ``dim`` long. ``numpy.random.seed`` makes it repeatable."""
+    return tuple(np.random.randint(0 if allow_zero_size else 1, dim + 1, size=num_dim).tolist())
+
+
+def rand_ndarray(
+    shape: Sequence[int],
+    stype: str = "default",
+    density: float | None = None,
+    dtype: npt.DTypeLike | None = None,
+    modifier_func: Any = None,
+    shuffle_csr_indices: bool = False,
+    distribution: str | None = None,
+    ctx: Context | None = None,
+) -> NDArray:
+    """A random array: dense with values from -1 to 1, or sparse with a share ``density`` from 0 to 1.
+
+    ``modifier_func`` is applied to each stored value of a sparse array. The numbers are NumPy's.
+    """
+    if distribution not in (None, "uniform"):
+        raise ValueError(f"the distribution {distribution!r} is not supported; only 'uniform' is")
+    if stype == "default":
+        return ndarray.array(np.random.uniform(-1, 1, shape), ctx, dtype)
+    kept_shape = shape if stype == "csr" else (shape[0],) + (1,) * (len(shape) - 1)
+    kept = np.random.uniform(size=kept_shape) < (np.random.uniform() if density is None else density)
+    array = ndarray.array(np.random.uniform(size=shape) * kept, ctx, dtype).tostype(stype)
+    values, indices, indptr = array._parts
+    if modifier_func is not None:
+        values[...] = np.vectorize(modifier_func, otypes=[float])(values.asnumpy())
+    if shuffle_csr_indices and stype == "csr":
+        rows = np.repeat(np.arange(shape[0]), np.diff(indptr.asnumpy()))
+        order = np.lexsort((np.random.uniform(size=len(rows)), rows))
+        values[...], indices[...] = values.asnumpy()[order], indices.asnumpy()[order]
+    return array
+
+
+def _numpy(value: Any) -> _Array:
+    return value.asnumpy() if isinstance(value, NDArray) else np.asarray(value)
+
+
+def _tolerances(a: _Array, b: _Array, rtol: float | None, atol: float | None) -> tuple[float, float]:
+    coarsest = min((array.itemsize for array in (a, b) if array.dtype.kind == "f"), default=0)
+    return _RTOL.get(coarsest, 0) if rtol is None else rtol, _ATOL.get(coarsest, 0) if atol is None else atol
+
+
+def same(a: Any, b: Any) -> bool:
+    """Whether two arrays have one shape and exactly equal values."""
+    return np.array_equal(_numpy(a), _numpy(b))
+
+
+def assert_almost_equal(
+    a: Any,
+    b: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    names: tuple[str, str] = ("a", "b"),
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
+    mismatches: tuple[int, int] = (10, 10),
+) -> None:
+    """Require ``abs(a - b) <= atol + rtol * abs(b)`` everywhere. A failure lists ``mismatches[0]`` places.
+
+    By default ``(rtol, atol)`` follows the coarser dtype: (1e-2, 1e-1) for float16, (1e-4, 1e-3) for float32,
+    (1e-5, 1e-20) for float64, and 0 for integers.
+    """
+    a, b = _numpy(a), _numpy(b)
+    rtol, atol = _tolerances(a, b, rtol, atol)
+    shape_message = f"{names[0]} has shape {a.shape}, and {names[1]} has shape {b.shape}"
+    if not use_broadcast and a.shape != b.shape:
+        raise AssertionError(shape_message)
+    try:
+        a, b = np.broadcast_arrays(a, b)
+    except ValueError:
+        raise AssertionError(shape_message) from None
+
+    if rtol == atol == 0 and "f" not in (a.dtype.kind, b.dtype.kind):
+        close = a == b  # large integers do not survive a conversion to float
+    else:
+        close = np.isclose(a.astype(np.float64), b.astype(np.float64), rtol, atol, equal_nan)
+    wrong = [tuple(index) for index in np.argwhere(np.logical_not(close)).tolist()]
+    if wrong:
+        lines = [
+            f"{names[0]} and {names[1]} differ in {len(wrong)} of {a.size} places (rtol={rtol}, atol={atol})"
+        ]
+        lines += [f"  at {index}: {a[index]!s} and {b[index]!s}" for index in wrong[: mismatches[0]]]
+        raise AssertionError("\n".join(lines))
+
+
+def almost_equal(
+    a: Any,
+    b: Any,
+    rtol: float | None = None,
+    atol: float | None = None,
+    equal_nan: bool = False,
+    use_broadcast: bool = True,
+) -> bool:
+    """Whether :func:`assert_almost_equal` would pass."""
+    try:
+        assert_almost_equal(a, b, rtol, atol, equal_nan=equal_nan, use_broadcast=use_broadcast)
+    except AssertionError:
+        return False
+    return True
+
+
+def _named(role: str, values: _Values | None, names: Sequence[str]) -> dict[str, Any]:
+    if isinstance(values, Mapping) and (strangers := set(values) - set(names)):
+        raise ValueError(f"{role} holds {sorted(strangers)}, but the symbol has only {list(names)}")
+    return {name: value for name, value in _by_name(role, values, names).items() if value is not None}
+
+
+def _arrays(
+    role: str, values: _Values | None, names: Sequence[str], ctx: Context | None, dtype: Any
+) -> dict[str, NDArray]:
+    """As in MXNet, an NDArray is used as it is. Others get `dtype`, or keep theirs if that is "asnumpy"."""
+    return {
+        name: value
+        if isinstance(value, NDArray)
+        else ndarray.array(value, ctx, _numpy(value).dtype if dtype == "asnumpy" else dtype)
+        for name, value in _named(role, values, names).items()
+    }
+
+
+def _inputs(
+    sym: Symbol, location: _Values, aux_states: _Values | None, ctx: Context | None, dtype: Any
+) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+    return (
+        _arrays("location", location, sym.list_arguments(), ctx, dtype),
+        _arrays("aux_states", aux_states, sym.list_auxiliary_states(), ctx, dtype),
+    )
+
+
+def check_symbolic_forward(
+    sym: Symbol,
+    location: _Values,
+    expected: _Values,
+    rtol: float | None = None,
+    atol: float | None = None,
+    aux_states: _Values | None = None,
+    ctx: Context | None = None,
+    equal_nan: bool = False,
+    dtype: npt.DTypeLike = np.float32,
+) -> list[NDArray]:
+    """Run the symbol on ``location``, compare its outputs with ``expected``, and return them."""
+    args, aux = _inputs(sym, location, aux_states, ctx, dtype)
+    outputs = sym.bind(ctx, args, aux_states=aux).forward()
+    names = sym.list_outputs()
+    wanted = [expected[name] for name in names] if isinstance(expected, Mapping) else expected
+    for name, output, values in zip(names, outputs, wanted, strict=True):
+        assert_almost_equal(output, values, rtol, atol, (name, "the expected output"), equal_nan)
+    return outputs
+
+
+def check_symbolic_backward(
+    sym: Symbol,
+    location: _Values,
+    out_grads: _Values | None,
+    expected: _Values,
+    rtol: float | None = None,
+    atol: float | None = None,
+    aux_states: _Values | None = None,
+    grad_req: Requests = "write",
+    ctx: Context | None = None,
+    grad_stypes: Mapping[str, str] | None = None,
+    equal_nan: bool = False,
+    dtype: npt.DTypeLike = np.float32,
+) -> dict[str, NDArray]:
+    """Run forward and backward, compare the arguments' gradients with ``expected``, and return them.
+
+    The gradient arrays start out random, so this also shows whether ``grad_req`` is honoured.
+    """
+    args, aux = _inputs(sym, location, aux_states, ctx, dtype)
+    wanted = _named("expected", expected, list(args))
+    generator = np.random.default_rng(0)
+    before = {name: generator.uniform(1, 2, args[name].shape).astype(args[name].dtype) for name in wanted}
+    gradients = {
+        name: ndarray.array(values, ctx, values.dtype).tostype((grad_stypes or {}).get(name, "default"))
+        for name, values in before.items()
+    }
+    executor = sym.bind(ctx, args, gradients, grad_req, aux)
+    executor.forward(is_train=True)
+    heads = _named("out_grads", out_grads, sym.list_outputs())
+    executor.backward(
+        [
+            ndarray.array(heads[name], ctx, out.dtype) if name in heads else None
+            for name, out in executor.output_dict.items()
+        ]
+    )
+
+    requests = _requests(grad_req, list(args))
+    for name, values in wanted.items():
+        request = requests[name].name
+        target = (
+            before[name] if request == "null" else _numpy(values) + (before[name] if request == "add" else 0)
+        )
+        names = (f"the gradient of {name} (grad_req={request!r})", "the expected one")
+        assert_almost_equal(gradients[name], target, rtol, atol, names, equal_nan)
+    return gradients
+
+
+def check_numeric_gradient(
+    sym: Symbol,
+    location: _Values,
+    aux_states: _Values | None = None,
+    numeric_eps: float | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    grad_nodes: Collection[str] | Mapping[str, str] | None = None,
+    use_forward_train: bool = True,
+    ctx: Context | None = None,
+    grad_stype_dict: Mapping[str, str] | None = None,
+    dtype: npt.DTypeLike = np.float32,
+) -> None:
+    """Compare backward with finite differences of forward, which needs no formula from you.
+
+    Each element of the arguments in ``grad_nodes`` (by default, all that hold floats) is moved by half of
+    ``numeric_eps`` each way. Rounding makes this coarse in float32, so prefer ``dtype=numpy.float64``.
+    In float64, ``atol`` defaults to 1e-8, about the error of the differences themselves.
+    """
+    args, aux = _inputs(sym, location, aux_states, ctx, dtype)
+    if grad_nodes is None:
+        grad_nodes = [name for name, array in args.items() if np.issubdtype(array.dtype, np.floating)]
+    if not grad_nodes:
+        raise ValueError("there is no argument whose gradient could be checked")
+    requests = dict(grad_nodes) if isinstance(grad_nodes, Mapping) else dict.fromkeys(grad_nodes, "write")
+
+    probe = _Probe(sym, args, aux, ctx, use_forward_train)
+    numeric = {name: probe.gradient(name, numeric_eps) for name in _named("grad_nodes", requests, list(args))}
+    if atol is None and all(args[name].dtype is np.float64 for name in requests):
+        atol = 1e-8
+    probe.reset()
+    check_symbolic_backward(
+        sym, args, probe.weights, numeric, rtol, atol, probe.aux, requests, ctx, grad_stype_dict
+    )
+
+
+class _Probe:
+    """Turns a symbol's outputs into one number, a randomly weighted sum, and sees how that number moves."""
+
+    def __init__(
+        self,
+        sym: Symbol,
+        args: Mapping[str, NDArray],
+        aux: Mapping[str, NDArray],
+        ctx: Context | None,
+        training: bool,
+    ) -> None:
+        self._initial_aux = aux
+        self.aux = {name: array.copy() for name, array in aux.items()}
+        self._executor = sym.bind(
+            ctx, {name: array.copy() for name, array in args.items()}, aux_states=self.aux
+        )
+        self._training = training
+        self._device = self._executor.outputs[0]._device
+        self._random_states = _core.save_random_states(self._device)
+        self._fingerprint = _core.random_fingerprint(self._device)
+        generator = np.random.default_rng(0)
+        self.weights = [
+            generator.uniform(0.1, 1.1, out.shape).astype(out.dtype) for out in self._executor.outputs
+        ]
+
+    def reset(self) -> None:
+        """Make the next run start as the first did, with the same auxiliary states and random draws."""
+        for name, array in self._initial_aux.items():
+            array.copyto(self.aux[name])
+        if _core.random_fingerprint(self._device) != self._fingerprint:
+            _core.restore_random_states(self._device, self._random_states)
+
+    def _outputs_at(self, name: str, values: _Array) -> list[_Array]:
+        self.reset()
+        return [
+            out.asnumpy().astype(np.float64)
+            for out in self._executor.forward(self._training, **{name: values})
+        ]
+
+    def gradient(self, name: str, step: float | None) -> _Array:
+        centre = self._executor.arg_dict[name].asnumpy()
+        half_step = (step or _STEP[centre.itemsize]) / 2
+        gradient = np.empty(centre.shape)
+        for index in np.ndindex(centre.shape):
+            above, below = centre.copy(), centre.copy()
+            above[index] += half_step
+            below[index] -= half_step
+            changes = zip(
+                self._outputs_at(name, above), self._outputs_at(name, below), self.weights, strict=True
+            )
+            rise = sum(np.sum((high - low) * weight) for high, low, weight in changes)
+            gradient[index] = rise / (float(above[index]) - float(below[index]))  # the step as it was rounded
+        self._executor.arg_dict[name][...] = centre
+        return gradient

@@ -1,0 +1,86 @@
+"""Pictures of symbols. In a notebook, a symbol also draws itself."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy.typing as npt
+
+from ._drawing import draw, picture_of
+from ._drawing.picture import FILLS
+from ._dtypes import dtype_name
+from .base import MXNetError
+from .ndarray._creation import ShapeLike
+from .symbol import Symbol
+from .symbol._graph import Node
+from .symbol._inference import infer_dtypes
+
+if TYPE_CHECKING:
+    import graphviz
+
+__all__ = ["plot_network"]
+
+_WEIGHT_SUFFIXES = (
+    "_weight",
+    "_bias",
+    "_gamma",
+    "_beta",
+    "_moving_mean",
+    "_moving_var",
+    "_running_mean",
+    "_running_var",
+)
+
+
+def _labels(
+    symbol: Symbol, shape: Mapping[str, ShapeLike] | None, dtype: Mapping[str, npt.DTypeLike] | None
+) -> dict[int, str]:
+    columns = []
+    if shape is not None:
+        shapes = symbol._infer_shapes((), shape).require_complete()
+        columns.append(["x".join(map(str, dims or ())) for dims in shapes])
+    if dtype is not None:
+        columns.append([dtype_name(code) for code in infer_dtypes(symbol._graph, dtype).require_complete()])
+    return {value: " ".join(texts) for value, texts in enumerate(zip(*columns, strict=True))}
+
+
+def plot_network(
+    symbol: Symbol,
+    title: str = "plot",
+    save_format: str = "pdf",
+    shape: Mapping[str, ShapeLike] | None = None,
+    dtype: Mapping[str, npt.DTypeLike] | None = None,
+    node_attrs: Mapping[str, str] | None = None,
+    hide_weights: bool = True,
+) -> "graphviz.Digraph":
+    """The symbol as a ``graphviz.Digraph``, which needs the ``viz`` extra.
+
+    A notebook shows the result by itself. Saving it with ``render`` needs the Graphviz programs too.
+    Given the ``shape`` or ``dtype`` of the inputs, each arrow is labelled with what it carries.
+    ``hide_weights`` leaves out variables whose names end in ``_weight``, ``_bias`` and the like.
+    """
+    try:
+        import graphviz
+    except ImportError as error:
+        raise MXNetError("plot_network needs the graphviz package: install Opsmith's `viz` extra") from error
+
+    def is_hidden(node: Node) -> bool:
+        return hide_weights and node.op is None and node.name.endswith(_WEIGHT_SUFFIXES)
+
+    picture = picture_of(symbol._graph, _labels(symbol, shape, dtype), is_hidden)
+
+    def as_text(*lines: str) -> object:
+        # Graphviz gives meanings of its own to backslashes, to &entities; and to a label in <brackets>.
+        return graphviz.nohtml("\\n".join(graphviz.escape(line).replace("&", "&amp;") for line in lines))
+
+    plot = graphviz.Digraph(name=title, format=save_format)
+    for number, box in enumerate(picture.boxes):
+        style = {
+            "shape": "oval" if box.role == "variable" else "box",
+            "style": "filled",
+            "fillcolor": FILLS[box.role],
+        }
+        plot.node(str(number), as_text(*box.lines), **(style | dict(node_attrs or {})))
+    for arrow in picture.arrows:
+        plot.edge(str(arrow.source), str(arrow.target), as_text(arrow.label))
+    plot._repr_mimebundle_ = lambda *args, **kwargs: {"image/svg+xml": draw(picture)}
+    return plot
