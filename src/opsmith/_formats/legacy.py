@@ -7,17 +7,18 @@ from .saved_graph import SavedNode
 
 FIRST_TO_LIST_AUXILIARY_STATES = 900
 _FIRST_WITH_NEGATIVE_AXES = 905
+_FOR_AN_INPUT = tuple(f"_{name}" for name in ANNOTATIONS)
 
 
-def _is_annotation(key: str) -> bool:
-    """Such as `lr_mult`, or `weight_lr_mult`, which is meant for one of the operator's inputs."""
-    return any(key == name or key.endswith(f"_{name}") for name in ANNOTATIONS)
+def _is_annotation(key: str, version: int) -> bool:
+    """Such as `lr_mult` or, before 1.0, `weight_lr_mult`, which is meant for one of the operator's inputs."""
+    return key in ANNOTATIONS or (version < 10000 and key.endswith(_FOR_AN_INPUT))
 
 
 def split_attributes(node: SavedNode, version: int) -> tuple[dict[str, str], dict[str, str]]:
     """The attributes that configure the operator, and those that only describe the node."""
-    attributes = {key: text for key, text in node.attributes.items() if not _is_annotation(key)}
-    notes = node.notes | {key: text for key, text in node.attributes.items() if _is_annotation(key)}
+    attributes = {key: text for key, text in node.attributes.items() if not _is_annotation(key, version)}
+    notes = node.notes | {key: text for key, text in node.attributes.items() if _is_annotation(key, version)}
 
     is_position = node.op in ("argmax", "argmin")
     if is_position and version < _FIRST_WITH_NEGATIVE_AXES and attributes.get("axis") == "-1":

@@ -134,7 +134,7 @@ AttributesOf = Callable[[Node], Mapping[str, str]]
 
 
 def stored_attributes(node: Node) -> Mapping[str, str]:
-    """An operator would refuse the user's own attributes when it is read back, unless they look like `__x__`."""
+    """On reading, an operator would refuse the user's own attributes unless they look like `__x__`."""
     if node.op is None or node.subgraphs:
         return node.attributes
     understood = node.op.attributes

@@ -1,18 +1,34 @@
 """The built-in operators. Those in this package are written on NumPy; the elementwise ones are C++."""
 
 from .. import _core, _registry
-from . import broadcast, constants, custom, layout, linear, reductions, softmax
+from . import (
+    activations,
+    broadcast,
+    constants,
+    custom,
+    layout,
+    linear,
+    normalization,
+    pieces,
+    reductions,
+    softmax,
+    windows,
+)
 from .base import DEFINITIONS
 
 __all__ = [
+    "activations",
     "broadcast",
     "constants",
     "custom",
     "layout",
     "linear",
+    "normalization",
+    "pieces",
     "reductions",
     "register_builtins",
     "softmax",
+    "windows",
 ]
 
 

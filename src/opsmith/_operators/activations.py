@@ -1,0 +1,237 @@
+"""The nonlinear layers of a network, and dropout."""
+
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._dtypes import FLOAT32, UNKNOWN
+from ..base import MXNetError
+from .attributes import BOOL, FLOAT, SHAPE, Attribute, one_of
+from .base import (
+    Array,
+    Arrays,
+    Dims,
+    NumpyOperator,
+    Shapes,
+    builtin,
+    checked_axis,
+    conflict,
+    merged,
+    product,
+    widened,
+)
+from .softmax import softmax, softmax_gradient
+
+
+class Curve(NamedTuple):
+    apply: Callable[[Array, Array], object]  # writes f(x) to its second argument
+    slope: Callable[[Array], Array]  # from y = f(x), so that backward need not keep x
+
+
+CURVES = {
+    "relu": Curve(lambda x, out: np.maximum(x, 0, out=out), lambda y: y > 0),
+    "sigmoid": Curve(lambda x, out: np.divide(1, 1 + np.exp(-x), out=out), lambda y: y * (1 - y)),
+    "softrelu": Curve(lambda x, out: np.logaddexp(x, 0, out=out), lambda y: -np.expm1(-y)),
+    "softsign": Curve(lambda x, out: np.divide(x, 1 + abs(x), out=out), lambda y: (1 - abs(y)) ** 2),
+    "tanh": Curve(np.tanh, lambda y: 1 - y * y),
+}
+
+
+@builtin("Activation")
+class Activation(NumpyOperator):
+    """A function of each element. softrelu is ``log(1 + exp(x))``, and softsign is ``x / (1 + abs(x))``."""
+
+    FLOATS_ONLY = True
+
+    act_type = Attribute(one_of(*CURVES), "The function.")
+
+    def prepare(self) -> None:
+        self.backward_reads_inputs = False
+        self.inplace_pairs = [(0, 0)]
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        CURVES[self.act_type].apply(widened(inputs[0]), outputs[0])
+
+    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+        return [output_grads[0] * CURVES[self.act_type].slope(widened(outputs[0]))]
+
+
+@builtin("LeakyReLU")
+class LeakyReLU(NumpyOperator):
+    """Each positive element as it is, and each other one times a slope."""
+
+    FLOATS_ONLY = True
+    INPUTS: ClassVar[Mapping[str, str]] = {
+        "data": "The input.",
+        "gamma": "For prelu only: a slope for each channel, or one for all.",
+    }
+
+    act_type = Attribute(one_of("leaky", "prelu"), "Whether the slope is ``slope`` or ``gamma``.", "leaky")
+    slope = Attribute(FLOAT, "The slope for leaky.", "0.25")
+    lower_bound = Attribute(FLOAT, "Neither type uses this, but old files state it.", "0.125")
+    upper_bound = Attribute(FLOAT, "Neither type uses this, but old files state it.", "0.334")
+
+    def prepare(self) -> None:
+        self.input_count = 2 if self.act_type == "prelu" else 1
+        self.input_names = self.input_names[: self.input_count]
+        self.backward_reads_outputs = False
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        data = merged(inputs[0], outputs[0])
+        if self.act_type == "leaky" or data is None:
+            return [data, *inputs[1:]], [data]
+        gamma, channels = inputs[1], data[1:2] or data
+        if gamma is None or UNKNOWN in gamma:
+            gamma = channels
+        elif UNKNOWN not in data and gamma not in (channels, (1,), data):
+            raise conflict(f"gamma must have shape {channels} or (1,) for data of {data}, not {gamma}")
+        return [data, gamma], [data]
+
+    def slopes(self, inputs: Arrays) -> Array:
+        """Shaped to broadcast against the data."""
+        data = inputs[0]
+        if self.act_type == "leaky":
+            return np.array(self.slope, data.dtype)
+        gamma = inputs[1]
+        if gamma.shape == data.shape:
+            return gamma
+        return gamma.reshape(()) if gamma.size == 1 else gamma.reshape(len(gamma), *(1,) * (data.ndim - 2))
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        # Several times faster than numpy.where, which branches on every element.
+        np.multiply(np.minimum(inputs[0], 0), self.slopes(inputs), out=outputs[0])
+        np.add(outputs[0], np.maximum(inputs[0], 0), out=outputs[0])
+
+    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+        data, grad, slopes = inputs[0], widened(output_grads[0]), self.slopes(inputs)
+        data_grad = np.where(data > 0, grad, grad * slopes)
+        if self.act_type == "leaky":
+            return [data_grad]
+        lengths = (1,) * (data.ndim - slopes.ndim) + slopes.shape
+        shared_axes = tuple(axis for axis, length in enumerate(lengths) if length == 1)
+        return [data_grad, (grad * np.minimum(data, 0)).sum(shared_axes).reshape(inputs[1].shape)]
+
+
+@builtin("Dropout")
+class Dropout(NumpyOperator):
+    """In training, zeroes elements at random and scales the rest up to keep the mean. Otherwise a copy."""
+
+    FLOATS_ONLY = True
+    IGNORED_ATTRIBUTES = ("cudnn_off",)
+
+    p = Attribute(FLOAT, "The chance that an element is zeroed.", "0.5")
+    mode = Attribute(one_of("training", "always"), "When to drop elements.", "training")
+    axes = Attribute(SHAPE, "Axes along which all elements share one draw.", "()")
+
+    def prepare(self) -> None:
+        if not 0 <= self.p <= 1:
+            raise MXNetError(f"p must be from 0 to 1, not {self.p}")
+        self.stateful = self.has_backward = True
+        self.backward_reads_inputs = self.backward_reads_outputs = False
+        self.inplace_pairs = [(0, 0)]
+
+    def mask_shape(self, shape: Dims) -> Dims:
+        shared = {checked_axis(axis, len(shape)) for axis in self.axes}
+        return tuple(1 if axis in shared else length for axis, length in enumerate(shape))
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        if inputs[0] is not None:
+            self.mask_shape(inputs[0])
+        return super().infer_shape(inputs, outputs)
+
+    def create_state(self, call: _core.Call) -> SimpleNamespace:
+        return SimpleNamespace(factors=1)  # what the latest forward multiplied by
+
+    def forward(self, call: _core.Call) -> None:
+        assert call.state is not None
+        data, state = call.inputs[0], call.state.value
+        state.factors = 1
+        if self.p > 0 and (call.training or self.mode == "always"):
+            draws = _core.allocate(self.mask_shape(data.shape), FLOAT32, device=call.device)
+            _core.fill_uniform(draws)
+            scale = widened(np.array(1, data.dtype)) / (1 - self.p) if self.p < 1 else 0
+            state.factors = (draws._numpy() >= self.p) * scale
+        self.multiply(data, state.factors, call.outputs[0])
+
+    def backward(self, call: _core.Call) -> None:
+        assert call.state is not None
+        self.multiply(call.output_grads[0], call.state.value.factors, call.input_grads[0])
+
+    @staticmethod
+    def multiply(source: _core.Array, factors: Array | int, destination: _core.Array) -> None:
+        with np.errstate(all="ignore"):
+            np.multiply(source._numpy(), factors, out=destination._numpy())
+
+
+def _per_example(array: Array) -> Array:
+    return array.reshape(len(array), product(array.shape[1:]))
+
+
+@builtin("SoftmaxActivation")
+class SoftmaxActivation(NumpyOperator):
+    """``softmax`` as older networks spell it."""
+
+    FLOATS_ONLY = True
+
+    mode = Attribute(
+        one_of("instance", "channel"), "Over all of an example's elements, or along axis 1.", "instance"
+    )
+
+    def prepare(self) -> None:
+        self.backward_reads_inputs = False
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        if inputs[0] is not None:
+            checked_axis(1 if self.mode == "channel" else 0, len(inputs[0]))
+        return super().infer_shape(inputs, outputs)
+
+    def arranged(self, array: Array) -> Array:
+        """A view in which the probabilities run along axis 1."""
+        return array if self.mode == "channel" else _per_example(array)
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        self.arranged(outputs[0])[...] = softmax(self.arranged(inputs[0]), 1)
+
+    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+        gradient = softmax_gradient(self.arranged(output_grads[0]), self.arranged(outputs[0]), 1)
+        return [gradient.reshape(inputs[0].shape)]
+
+
+@builtin("SoftmaxOutput", "Softmax")
+class SoftmaxOutput(NumpyOperator):
+    """The ``softmax`` that ends an older classifier. No backward, for which alone the label mattered."""
+
+    FLOATS_ONLY = True
+    INPUTS: ClassVar[Mapping[str, str]] = {"data": "The scores.", "label": "The true classes. Never read."}
+
+    multi_output = Attribute(BOOL, "Along axis 1, rather than over all of an example's elements.", "False")
+    preserve_shape = Attribute(BOOL, "Along the last axis.", "False")
+    grad_scale = Attribute(FLOAT, "For training only.", "1")
+    ignore_label = Attribute(FLOAT, "For training only.", "-1")
+    use_ignore = Attribute(BOOL, "For training only.", "False")
+    normalization = Attribute(one_of("null", "batch", "valid"), "For training only.", "null")
+    out_grad = Attribute(BOOL, "For training only.", "False")
+    smooth_alpha = Attribute(FLOAT, "For training only.", "0")
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        data, label = merged(inputs[0], outputs[0]), inputs[1]
+        if data is None:
+            return inputs, outputs
+        checked_axis(1 if self.multi_output else 0, len(data))
+        accepted = [data[:-1] or (1,), data]
+        if self.multi_output:
+            accepted = [(data[0], product(data[2:])), data[:1] + data[2:], (data[0], 1, *data[2:]), data]
+        if UNKNOWN not in data and (label is None or UNKNOWN in label):
+            label = accepted[0]
+        elif UNKNOWN not in data and label not in accepted:
+            raise conflict(f"label must have shape {accepted[0]} for data of {data}, not {label}")
+        return [data, label], [data]
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        if self.multi_output or self.preserve_shape:
+            outputs[0][...] = softmax(inputs[0], 1 if self.multi_output else -1)
+        else:
+            _per_example(outputs[0])[...] = softmax(_per_example(inputs[0]), 1)
