@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
 from .base import MXNetError
@@ -33,6 +33,12 @@ class Definition:
     aliases: tuple[str, ...] = ()
     count_attribute: str | None = None  # an attribute that callers fill with the number of inputs
     library: "Library | None" = None
+    replayable: bool = False  # any state serves one forward and its backward, so forward can rebuild it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._pickling import reduce_definition
+
+        return reduce_definition(self)
 
     def configure(self, attributes: Mapping[str, str]) -> _core.Operator:
         """The operator with these attributes."""
