@@ -125,11 +125,7 @@ class SliceChannel(NumpyOperator):
             )
         if self.squeeze_axis and length not in (1, UNKNOWN):
             raise conflict(f"squeeze_axis needs pieces of length 1, not {length}")
-        piece = (
-            (data[:axis] + data[axis + 1 :] or (1,))
-            if self.squeeze_axis
-            else _with_length(data, axis, length)
-        )
+        piece = data[:axis] + data[axis + 1 :] if self.squeeze_axis else _with_length(data, axis, length)
         return inputs, [piece] * self.num_outputs
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:

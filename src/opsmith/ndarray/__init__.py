@@ -9,6 +9,7 @@ from ._array import NDArray
 from ._creation import arange, array, empty, full, ones, waitall, zeros
 from ._dlpack import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write
 from ._function import OperatorFunction as _OperatorFunction
+from ._saving import load, save
 from .random import normal, uniform
 
 __all__ = [
@@ -19,12 +20,14 @@ __all__ = [
     "from_dlpack",
     "from_numpy",
     "full",
+    "load",
     "maximum",
     "minimum",
     "normal",
     "ones",
     "power",
     "random",
+    "save",
     "sparse",
     "to_dlpack_for_read",
     "to_dlpack_for_write",

@@ -71,20 +71,20 @@ def normalizations(rng):
 
 def activations(rng):
     for dtype in FLOATS:
+        # MXNet computes some of these in float32, whatever the dtype. tests/operators checks float64.
+        tolerance = 1e-6 if dtype == "float64" else None
         for act_type in ("relu", "sigmoid", "softrelu", "softsign", "tanh"):
-            # MXNet computes some of these in float32, whatever the dtype.
-            tolerance = 1e-6 if dtype == "float64" else None
             yield Case(
                 "Activation",
                 [values(rng, any_shape(rng), dtype)],
                 {"act_type": act_type},
                 tolerance=tolerance,
             )
-        yield Case("LeakyReLU", [values(rng, any_shape(rng), dtype)])
-        yield Case("LeakyReLU", [values(rng, any_shape(rng), dtype)], {"slope": 1.5})
+        yield Case("LeakyReLU", [values(rng, any_shape(rng), dtype)], tolerance=tolerance)
+        yield Case("LeakyReLU", [values(rng, any_shape(rng), dtype)], {"slope": 1.5}, tolerance=tolerance)
         for shape, gamma in [((2, 3), (3,)), ((2, 3, 2, 3), (3,)), ((2, 3, 2), (1,)), ((2, 3), (2, 3))]:
             inputs = [values(rng, shape, dtype, -1, 1), values(rng, gamma, dtype)]
-            yield Case("LeakyReLU", inputs, {"act_type": "prelu"})
+            yield Case("LeakyReLU", inputs, {"act_type": "prelu"}, tolerance=tolerance)
         yield Case(
             "Dropout", [values(rng, any_shape(rng), dtype)], {"p": 0.4}, gradient=False, training=False
         )

@@ -1,0 +1,330 @@
+"""SymbolBlock."""
+
+import os
+import threading
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from .. import _core, autograd
+from .._dtypes import DTYPES, UNKNOWN
+from ..base import MXNetError
+from ..context import Context, cpu
+from ..model import save_checkpoint
+from ..ndarray import NDArray, zeros
+from ..ndarray._dlpack import as_ndarray, is_array
+from ..symbol import Group, Symbol, load, var
+from ..symbol._inference import Shape, infer_dtypes, infer_shapes
+from ._initializers import Initializer
+from ._parameter import Parameter, ParameterDict, listed
+from ._running import Binding, run_recorded, substituted, unread_labels
+
+# A block keeps an executor for each of the latest few sets of input shapes, as each holds its own buffers.
+MOST_BINDINGS = 8
+
+
+class _Spec(NamedTuple):
+    shape: Shape
+    dtype: int
+
+
+def _spec_of(value: NDArray | Symbol) -> _Spec:
+    if isinstance(value, NDArray):
+        return _Spec(value.shape, value._dtype)
+    graph = value._graph
+    (output,) = graph.outputs
+    return _Spec(infer_shapes(graph, {}).facts[output], infer_dtypes(graph, {}).facts[output])
+
+
+def _grouped(symbols: Symbol | Sequence[Symbol]) -> Symbol:
+    return symbols if isinstance(symbols, Symbol) else Group(symbols)
+
+
+class SymbolBlock:
+    """A symbol as a function of the variables in ``inputs``. Its other variables are its parameters.
+
+    ``params`` supplies some or all of them, without copying: another block's :meth:`collect_params`, or a
+    dict of arrays. The label of a ``SoftmaxOutput`` is neither an input nor a parameter, unless you name it.
+
+    >>> x = mx.sym.var("x")
+    >>> block = mx.gluon.SymbolBlock(x * mx.sym.var("w"), x, {"w": mx.nd.array([2, 3])})
+    >>> block(mx.nd.array([10, 100])).asnumpy()
+    array([ 20., 300.], dtype=float32)
+    """
+
+    __module__ = "opsmith.gluon"
+
+    def __init__(
+        self,
+        outputs: Symbol | Sequence[Symbol],
+        inputs: Symbol | Sequence[Symbol],
+        params: Mapping[str, Parameter] | Mapping[str, NDArray] | None = None,
+    ) -> None:
+        symbol, variables = _grouped(outputs), list(_grouped(inputs))
+        self._input_names = [str(variable.name) for variable in variables]
+        for name, variable in zip(self._input_names, variables, strict=True):
+            if variable._heads[0].node.op is not None:
+                raise MXNetError(f"an input must be a variable, but {name!r} is the output of an operator")
+            if self._input_names.count(name) > 1:
+                raise MXNetError(f"the input {name!r} is listed twice")
+        if not any(name in symbol._graph.variables for name in self._input_names):
+            raise MXNetError(
+                f"the symbol has no variable {listed(self._input_names)}; it has {listed(symbol.list_inputs())}"
+            )
+
+        self._params = ParameterDict()
+        self._bindings: dict[Hashable, Binding] = {}
+        self._lock = threading.RLock()  # an executor's buffers serve one call at a time
+        self._backend: str | None = None
+        self._backend_options: Mapping[str, object] = {}
+        self._backend_is_pending = False
+        self._adopt(symbol, params or {})
+
+        shapes, dtypes = self._infer(
+            dict(zip(self._input_names, map(_spec_of, variables), strict=True)), False
+        )
+        for name, parameter in self._params.items():
+            if parameter._array is None:
+                parameter._shape, parameter._dtype = shapes[name], dtypes[name]
+
+    @staticmethod
+    def imports(
+        symbol_file: str | os.PathLike[str],
+        input_names: str | Sequence[str],
+        param_file: str | os.PathLike[str] | None = None,
+        ctx: Context | None = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+    ) -> "SymbolBlock":
+        """A block from the two files of an exported model or a checkpoint."""
+        names = [input_names] if isinstance(input_names, str) else input_names
+        block = SymbolBlock(load(symbol_file), [var(name) for name in names])
+        if param_file is not None:
+            block.load_parameters(param_file, ctx, allow_missing, ignore_extra)
+        return block
+
+    def __repr__(self) -> str:
+        return f"SymbolBlock({', '.join(self._input_names)} -> {', '.join(self._symbol.list_outputs())})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_bindings": {}, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.RLock())
+
+    # Parameters
+
+    def _adopt(self, symbol: Symbol, supplied: Mapping[str, Parameter | NDArray]) -> None:
+        graph = symbol._graph
+        labels = [name for name in unread_labels(graph) if name not in self._input_names]
+        parameters = {}
+        for name in graph.variables:
+            if name in self._input_names or name in labels:
+                continue
+            given = next(
+                (supplied[key] for key in (name, f"arg:{name}", f"aux:{name}") if key in supplied), None
+            )
+            if isinstance(given, Parameter):
+                parameters[name] = given
+                continue
+            parameters[name] = Parameter(name, "null" if name in graph.auxiliary_states else "write")
+            if given is not None:
+                parameters[name]._take(as_ndarray(given))
+        self._symbol, self._labels = symbol, labels
+        self._params._parameters, self._params._unused = parameters, labels
+        self._bindings.clear()
+
+    @property
+    def params(self) -> ParameterDict:
+        """The same as :meth:`collect_params`."""
+        return self._params
+
+    def collect_params(self) -> ParameterDict:
+        """The parameters by name, auxiliary states included."""
+        return self._params
+
+    def initialize(
+        self,
+        init: str | Initializer | None = None,
+        ctx: Context | None = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
+    ) -> None:
+        """Give a value to each parameter that has none: now, or at the first call if that settles its shape.
+
+        Weights are drawn as ``init`` says: "uniform" (the default, within 0.07), "normal", "xavier", "zeros"
+        or "ones". Names that end in ``bias``, ``beta`` or ``_mean`` get zeros, and in ``gamma`` or ``_var``
+        ones. Or ``init`` is a function ``(name, array)``, which fills every parameter.
+        """
+        self._params.initialize(init, ctx, verbose, force_reinit)
+
+    def load_parameters(
+        self,
+        filename: str | os.PathLike[str],
+        ctx: Context | None = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+    ) -> None:
+        """Take the values and dtypes in a ``.params`` file. If it does not fit, nothing changes."""
+        self._params.load(filename, ctx, allow_missing, ignore_extra)
+
+    def export(self, path: str | os.PathLike[str], epoch: int = 0, remove_amp_cast: bool = True) -> None:
+        """Write ``PATH-symbol.json`` and ``PATH-0000.params``, as any backend has left them."""
+        if self._backend_is_pending:
+            raise MXNetError(
+                f"the backend {self._backend!r} has not run yet; call the block once, then export"
+            )
+        arrays = {name: parameter.data() for name, parameter in self._params.items()}
+        states = {name: arrays.pop(name) for name in self._symbol.list_auxiliary_states() if name in arrays}
+        save_checkpoint(path, epoch, self._symbol, arrays, states)
+
+    def _infer(self, inputs: Mapping[str, _Spec], is_final: bool) -> tuple[dict[str, Shape], dict[str, int]]:
+        """What the inputs, and the parameters that have values, imply about every variable."""
+        graph = self._symbol._graph
+        known = {name: _spec_of(p._array) for name, p in self._params.items() if p._array is not None}
+        known |= {name: spec for name, spec in inputs.items() if name in graph.variables}
+        shapes = infer_shapes(graph, {name: shape for name, (shape, _) in known.items() if shape is not None})
+        given_dtypes = {name: DTYPES[dtype] for name, (_, dtype) in known.items() if dtype != UNKNOWN}
+        dtypes = infer_dtypes(graph, given_dtypes, assume_float32=is_final)
+        if is_final and shapes.unknown_variables():
+            shapes.require_complete()
+        return (
+            {name: shapes.facts[value] for name, value in graph.variables.items()},
+            {name: dtypes.facts[value] for name, value in graph.variables.items()},
+        )
+
+    def _complete(
+        self, inputs: Mapping[str, NDArray | Symbol]
+    ) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+        """The parameters' arrays, initialized if they were waiting for a shape, and zeros for the labels."""
+        waiting = [parameter for parameter in self._params.values() if parameter._array is None]
+        if lacking := [parameter.name for parameter in waiting if parameter._initializer is None]:
+            raise MXNetError(f"there is no value yet for {listed(lacking)}; load one, or call initialize()")
+        labels = {}
+        if waiting or self._labels:
+            shapes, dtypes = self._infer({name: _spec_of(value) for name, value in inputs.items()}, True)
+            with autograd.pause():
+                for parameter in waiting:
+                    parameter._initialize(shapes[parameter.name] or (), dtypes[parameter.name])
+            labels = {name: zeros(shapes[name] or (), dtype=DTYPES[dtypes[name]]) for name in self._labels}
+        return {name: parameter.data() for name, parameter in self._params.items()}, labels
+
+    # Backends
+
+    def hybridize(
+        self,
+        active: bool = True,
+        backend: str | None = None,
+        clear: bool = True,
+        static_alloc: bool = False,
+        static_shape: bool = False,
+        inline_limit: int = 2,
+        forward_bulk_size: int | None = None,
+        backward_bulk_size: int | None = None,
+        **kwargs: object,
+    ) -> None:
+        """Have the next call run :meth:`optimize_for` first. Further keywords are the backend's options.
+
+        A block always runs as a graph with its memory planned, so the other parameters change no result.
+        ``clear`` discards its executors but, as in MXNet, does not undo what an earlier backend did.
+        """
+        with self._lock:
+            if kwargs or self._backend not in (None, backend):
+                self._backend_options = kwargs
+            self._backend, self._backend_is_pending = backend, bool(backend)
+            if clear:
+                self._bindings.clear()
+
+    def optimize_for(
+        self,
+        x: NDArray | Symbol,
+        *args: NDArray | Symbol,
+        backend: str | None = None,
+        clear: bool = False,
+        static_alloc: bool = False,
+        static_shape: bool = False,
+        inline_limit: int = 2,
+        forward_bulk_size: int | None = None,
+        backward_bulk_size: int | None = None,
+        **kwargs: object,
+    ) -> None:
+        """Replace the graph by what a backend makes of it, without running it. Each call builds on the last.
+
+        The inputs are arrays, or variables that declare a shape. The block adopts the parameters that a pass
+        creates, and lets go of those that it drops. Further keywords are the backend's options.
+        """
+        if not backend:
+            raise ValueError("optimize_for needs the name of a backend, as in backend='openvino'")
+        inputs = self._by_name((x, *args))
+        with self._lock:
+            options = kwargs or (self._backend_options if self._backend in (None, backend) else {})
+            self._apply_backend(backend, options, inputs)
+
+    def _apply_backend(
+        self, backend: str, options: Mapping[str, Any], inputs: Mapping[str, NDArray | Symbol]
+    ) -> None:
+        graph = self._symbol._graph
+        inputs = {name: value for name, value in inputs.items() if name in graph.variables}
+        with autograd.pause():
+            parameters, labels = self._complete(inputs)
+            arrays = parameters | labels | {name: x for name, x in inputs.items() if isinstance(x, NDArray)}
+            args = {name: arrays[name] for name in graph.arguments if name in arrays}
+            aux = {name: arrays[name] for name in graph.auxiliary_states if name in arrays}
+            specs = {name: _spec_of(value) for name, value in inputs.items() if name not in arrays}
+            shapes = {name: shape for name, (shape, _) in specs.items() if shape is not None}
+            dtypes = {name: DTYPES[dtype] for name, (_, dtype) in specs.items() if dtype != UNKNOWN}
+            symbol = self._symbol.optimize_for(backend, args, aux, cpu(), shapes, dtypes, **options)
+
+        # A parameter that the backend replaced becomes a new one, since another block may share the old.
+        supplied: dict[str, Parameter | NDArray] = {
+            name: self._params[name] if array is parameters.get(name) else array
+            for name, array in (args | aux).items()
+        }
+        accounted_for = {*supplied, *self._input_names, *self._labels}
+        if lacking := [name for name in symbol.list_inputs() if name not in accounted_for]:
+            raise MXNetError(
+                f"the backend {backend!r} added {listed(lacking)} to the graph, but gave no array"
+            )
+        self._adopt(symbol, supplied)
+        self._backend, self._backend_options, self._backend_is_pending = backend, options, False
+
+    # Calling
+
+    def _by_name(self, values: Sequence[Any]) -> dict[str, Any]:
+        names = self._input_names
+        if len(values) != len(names):
+            raise MXNetError(f"the block takes one input for each of {listed(names)}, but got {len(values)}")
+        inputs = {}
+        for name, value in zip(names, values, strict=True):
+            if not is_array(value) and not (isinstance(value, Symbol) and len(value) == 1):
+                raise MXNetError(f"{name!r} must be an array or a single symbol, not {type(value).__name__}")
+            inputs[name] = value if isinstance(value, Symbol) else as_ndarray(value)
+        return inputs
+
+    def __call__(self, *args: Any) -> Any:
+        """The output, or a list of several, in new arrays. Given symbols, it returns symbols."""
+        inputs = self._by_name(args)
+        outputs: Sequence[NDArray | Symbol]
+        if not any(isinstance(value, Symbol) for value in args):
+            outputs = self._run(inputs)
+        elif all(isinstance(value, Symbol) for value in args):
+            outputs = list(substituted(self._symbol, {name: x._heads[0] for name, x in inputs.items()}))
+        else:
+            raise MXNetError("the inputs must be all arrays or all symbols")
+        return outputs[0] if len(outputs) == 1 else outputs
+
+    def _run(self, inputs: Mapping[str, NDArray]) -> list[NDArray]:
+        with self._lock:
+            if self._backend and self._backend_is_pending:
+                self._apply_backend(self._backend, self._backend_options, inputs)
+            if _core.is_recording():
+                parameters, labels = self._complete(inputs)
+                return run_recorded(self._symbol._graph, {**labels, **parameters, **inputs})
+
+            key = tuple((x.shape, x._dtype, x._stype, x._device) for x in inputs.values())
+            binding = self._bindings.pop(key, None)
+            if binding is None or not binding.holds([p._array for p in self._params._parameters.values()]):
+                binding = Binding(self._symbol, inputs, *self._complete(inputs))
+            self._bindings[key] = binding  # now the last, and the first is the longest unused
+            if len(self._bindings) > MOST_BINDINGS:
+                del self._bindings[next(iter(self._bindings))]
+            return binding.run(inputs)

@@ -1,0 +1,208 @@
+"""The parameters of a block."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._backprop import parse_request
+from .._dtypes import DTYPES, FLOAT32, UNKNOWN
+from .._formats import params
+from ..base import MXNetError
+from ..context import Context, _device_of
+from ..ndarray import NDArray, array, save, zeros
+from . import _initializers
+from ._initializers import Initializer
+
+
+def listed(names: Collection[str]) -> str:
+    shown = ", ".join(map(repr, list(names)[:8]))
+    return shown + (f" and {len(names) - 8} more" if len(names) > 8 else "")
+
+
+class Parameter:
+    """A named array that a block reads. Blocks make their own; see :meth:`SymbolBlock.collect_params`."""
+
+    __module__ = "opsmith.gluon"
+
+    name: str
+    """The name of its variable in the symbol."""
+
+    def __init__(self, name: str, grad_req: str = "write") -> None:
+        self.name = name
+        self._grad_req = parse_request(grad_req).name
+        self._array: NDArray | None = None
+        self._initializer: Initializer | None = None  # waiting for the first call to settle the shape
+        # What the graph says, until there is an array.
+        self._shape: tuple[int, ...] | None = None
+        self._dtype = UNKNOWN
+
+    def __repr__(self) -> str:
+        return f"Parameter {self.name} (shape={self.shape}, dtype={self.dtype.__name__})"
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """The shape, with 0 for each length that is not known yet. None if not even the rank is."""
+        if self._array is not None:
+            return self._array.shape
+        return None if self._shape is None else tuple(max(length, 0) for length in self._shape)
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        """The type of the elements."""
+        if self._array is not None:
+            return self._array.dtype
+        return DTYPES[FLOAT32 if self._dtype == UNKNOWN else self._dtype]
+
+    @property
+    def grad_req(self) -> str:
+        """Whether backward will "write" the gradient, "add" to it or, for "null", not compute it."""
+        return self._grad_req
+
+    @grad_req.setter
+    def grad_req(self, request: str) -> None:
+        if parse_request(request).name != self._grad_req and self._array is not None:
+            self._array._mark = None
+        self._grad_req = request
+
+    def data(self, ctx: Context | None = None) -> NDArray:
+        """The array itself. The block sees whatever is written to it."""
+        if self._array is None:
+            advice = "call the block once" if self._initializer else "load it, or call initialize()"
+            raise MXNetError(f"the parameter {self.name!r} has no value yet; {advice}")
+        if _core.is_recording():
+            self._attach_grad(self._array)
+        return self._array
+
+    def grad(self, ctx: Context | None = None) -> NDArray:
+        """The gradient from the latest backward."""
+        gradient = self._attach_grad(self.data()).grad
+        if gradient is None:
+            raise MXNetError(f"the parameter {self.name!r} has no gradient, because its grad_req is 'null'")
+        return gradient
+
+    def _attach_grad(self, values: NDArray) -> NDArray:
+        # Left until it is needed, so that inference does not take twice the memory.
+        if self._grad_req != "null" and values._mark is None:
+            values.attach_grad(self._grad_req)
+        return values
+
+    def zero_grad(self) -> None:
+        """Set the gradient to zero, as ``grad_req="add"`` needs between steps."""
+        if self._array is not None and self._array.grad is not None:
+            self._array.grad.detach()[...] = 0
+
+    def set_data(self, data: Any) -> None:
+        """Copy values into the parameter, converting them to its dtype."""
+        self._check_shape(np.shape(data))
+        keeps_its_dtype = isinstance(data, NDArray) and self._array is None and self._dtype == UNKNOWN
+        self._take(array(data, dtype=None if keeps_its_dtype else self.dtype))
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        needed = self._shape if self._array is None else self._array.shape
+        if needed is None:
+            return
+        if len(needed) != len(shape) or any(
+            a not in (UNKNOWN, b) for a, b in zip(needed, shape, strict=True)
+        ):
+            raise MXNetError(f"the parameter {self.name!r} has shape {self.shape}, and cannot take {shape}")
+
+    def _take(self, values: NDArray) -> None:
+        """Where it can, this writes in place, so that executors and the user's references stay valid."""
+        old = self._array
+        if old is not None and old.writable and (old._summary, old.stype) == (values._summary, values.stype):
+            _core.assign(old, values)
+        else:
+            self._array = values
+        self._initializer = None
+
+    def _initialize(self, shape: tuple[int, ...], dtype: int) -> None:
+        assert self._initializer is not None
+        values = zeros(shape, dtype=DTYPES[dtype])
+        self._initializer(self.name, values)
+        self._take(values)
+
+
+class ParameterDict(Mapping[str, Parameter]):
+    """A block's parameters by name."""
+
+    __module__ = "opsmith.gluon"
+
+    def __init__(self) -> None:
+        self._parameters: dict[str, Parameter] = {}
+        self._unused: Collection[str] = ()  # names that a file may hold without being the wrong file
+
+    def __getitem__(self, name: str) -> Parameter:
+        return self._parameters[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parameters)
+
+    def __len__(self) -> int:
+        return len(self._parameters)
+
+    def __repr__(self) -> str:
+        return "\n".join(["(", *(f"  {parameter}" for parameter in self.values()), ")"])
+
+    def setattr(self, name: str, value: object) -> None:
+        """Set an attribute of every parameter, as in ``setattr("grad_req", "null")``."""
+        for parameter in self.values():
+            setattr(parameter, name, value)
+
+    def zero_grad(self) -> None:
+        """Set every gradient to zero."""
+        for parameter in self.values():
+            parameter.zero_grad()
+
+    def initialize(
+        self,
+        init: str | Initializer | None = None,
+        ctx: Context | None = None,
+        verbose: bool = False,
+        force_reinit: bool = False,
+    ) -> None:
+        """See :meth:`SymbolBlock.initialize`."""
+        _device_of(ctx)
+        for parameter in self.values():
+            initializer, values = _initializers.choose(init, parameter.name), parameter._array
+            if values is not None and not force_reinit:
+                continue
+            parameter._initializer = initializer
+            if values is not None:
+                parameter._initialize(values.shape, values._dtype)
+            elif parameter._shape is not None and UNKNOWN not in parameter._shape:
+                parameter._initialize(parameter._shape, DTYPES.index(parameter.dtype))
+
+    def load(
+        self,
+        filename: str | os.PathLike[str],
+        ctx: Context | None = None,
+        allow_missing: bool = False,
+        ignore_extra: bool = False,
+    ) -> None:
+        """Take the values and dtypes in a ``.params`` file. If it does not fit, nothing changes."""
+        _device_of(ctx)
+        arguments, states = params.load_model(filename)
+        saved = arguments | states
+        missing = [name for name in self if name not in saved]
+        extra = [name for name in saved if name not in self and name not in self._unused]
+        try:
+            if missing and not allow_missing:
+                raise MXNetError(
+                    f"it has no array for {listed(missing)}; "
+                    "name any of these that is an input, or pass allow_missing=True"
+                )
+            if extra and not ignore_extra:
+                raise MXNetError(f"the model has no parameter {listed(extra)}; pass ignore_extra=True")
+            for name in filter(saved.__contains__, self):
+                self[name]._check_shape(saved[name].shape)
+        except MXNetError as error:
+            raise MXNetError(f"{os.fspath(filename)} does not fit the model: {error}") from None
+        for name in filter(saved.__contains__, self):
+            self[name]._take(saved[name])
+
+    def save(self, filename: str | os.PathLike[str]) -> None:
+        """Write the parameters to a ``.params`` file, under their bare names."""
+        save(filename, {name: parameter.data() for name, parameter in self.items()})

@@ -1,0 +1,45 @@
+"""Checkpoints: a symbol in ``PREFIX-symbol.json``, and its parameters in ``PREFIX-EPOCH.params``."""
+
+import os
+from collections.abc import Mapping
+
+from ._formats import files, params, symbol_json
+from .ndarray import NDArray
+from .symbol import Symbol, load
+
+__all__ = ["load_checkpoint", "save_checkpoint"]
+
+
+def _paths(prefix: str | os.PathLike[str], epoch: int) -> tuple[str, str]:
+    return f"{os.fspath(prefix)}-symbol.json", f"{os.fspath(prefix)}-{epoch:04d}.params"
+
+
+def load_checkpoint(
+    prefix: str | os.PathLike[str], epoch: int
+) -> tuple[Symbol, dict[str, NDArray], dict[str, NDArray]]:
+    """The symbol, its arguments by name, and its auxiliary states by name."""
+    symbol_path, params_path = _paths(prefix, epoch)
+    symbol = load(symbol_path)
+    arguments, states = params.load_model(params_path)
+    for name in symbol.list_auxiliary_states():
+        if name in arguments and name not in states:  # the file has no prefixes
+            states[name] = arguments.pop(name)
+    return symbol, arguments, states
+
+
+def save_checkpoint(
+    prefix: str | os.PathLike[str],
+    epoch: int,
+    symbol: Symbol | None,
+    arg_params: Mapping[str, NDArray],
+    aux_params: Mapping[str, NDArray],
+    remove_amp_cast: bool = True,
+) -> None:
+    """Write both files or, without a symbol, only the parameters. If either fails, neither is replaced."""
+    symbol_path, params_path = _paths(prefix, epoch)
+    arrays = {f"arg:{name}": array for name, array in arg_params.items()}
+    arrays |= {f"aux:{name}": array for name, array in aux_params.items()}
+    writers: dict[files.PathLike, files.Writer] = {params_path: params.writer(arrays)}
+    if symbol is not None:
+        writers[symbol_path] = symbol_json.writer(symbol._heads)
+    files.save(writers)

@@ -1,0 +1,21 @@
+"""Arrays in .params files."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ._array import NDArray
+
+
+def load(fname: str | os.PathLike[str]) -> Any:
+    """The arrays in a ``.params`` file, on the CPU: a dict if they have names, and otherwise a list."""
+    from .._formats import params
+
+    return params.load(fname)
+
+
+def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
+    """Write dense or sparse arrays to a file that MXNet reads too. A failure leaves an old file intact."""
+    from .._formats import files, params
+
+    files.save({fname: params.writer(data)})
