@@ -114,7 +114,7 @@ def register(reg_name: str) -> Callable[[_PropClass], _PropClass]:
     def decorate(prop_class: _PropClass) -> _PropClass:
         create = partial(PropOperator, reg_name, prop_class)
         _registry.custom_operators[reg_name] = _registry.Definition(
-            reg_name, create, prop_class.__doc__ or ""
+            reg_name, create, prop_class.__doc__ or "", replayable=True
         )
         _registry.announce("Custom")  # its function remembers operators made from the earlier class
         return prop_class

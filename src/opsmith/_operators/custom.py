@@ -35,6 +35,7 @@ class PropOperator(_core.Operator):
         self.input_count, self.output_count = len(self.input_names), len(self.output_names)
         self.mutable_inputs = list(range(self._argument_count, self.input_count))
         self.stateful = self.has_backward = True
+        self.is_loss = not getattr(self._prop, "need_top_grad_", True)  # backward ignores out_grad
 
     def _joined(self, answer: Sequence[Sequence[Any]]) -> tuple[list[Any], list[Any]]:
         if not isinstance(answer, tuple | list) or len(answer) not in (2, 3):
@@ -121,5 +122,6 @@ DEFINITIONS.append(
         _create,
         "Run an operator written in Python. ``op_type`` is the name that it was given with "
         "``mx.operator.register``, and the other keywords go to its class, as text.",
+        replayable=True,
     )
 )

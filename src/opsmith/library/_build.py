@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tempfile
 import time
 import warnings
@@ -148,7 +149,7 @@ def _shortened(messages: str, sources: Sequence[Path]) -> str:
         {_support.INCLUDE_DIR, *(source.parent for source in sources)} - {Path("/")}, reverse=True
     ):
         messages = messages.replace(f"{folder}/", "")
-    return messages
+    return re.sub(re.escape(str(_settings.cache_dir() / "support")) + r"/\w+/", "", messages)
 
 
 def _build_version(
