@@ -40,8 +40,9 @@ void convert(Array& array, int stype) {
 }
 
 // Tells the checker which array is which. These are the ones that the kernel gets, stand-ins included.
-void label_arrays(const Call& call) {
+void label_arrays(const char* step, const Call& call) {
   if (!guarded_memory::is_on()) return;
+  guarded_memory::begin_step(step);
   const auto label = [](const std::string& role, const std::vector<Array>& arrays) {
     for (size_t i = 0; i < arrays.size(); ++i) guarded_memory::label(arrays[i], role + std::to_string(i));
   };
@@ -53,7 +54,7 @@ void label_arrays(const Call& call) {
 
 void run_kernel(Operator& op, Call& call, const Plan& plan) {
   ensure_state(op, call);
-  label_arrays(call);
+  label_arrays("forward", call);
   // Marked even when the kernel fails, since it may have got half way.
   const auto mark_written = [&] {
     for (const Array& output : call.outputs) output.storage()->mark_written();
@@ -203,7 +204,7 @@ void run_backward(Operator& op, Call& call) {
       if (wanted) indirect.push_back(i);
     }
 
-    label_arrays(kernel_call);
+    label_arrays("backward", kernel_call);
     op.backward(kernel_call);
 
     for (const Array& grad : kernel_call.input_grads) grad.storage()->mark_written();

@@ -1,0 +1,37 @@
+// Memory for `opsmith check`. Each block lies between pages that may not be touched, so the processor itself
+// reports a kernel that strays outside, even in a binary that was built with no thought of being checked.
+#pragma once
+
+#include <string>
+
+#include "array.h"
+
+namespace opsmith::guarded_memory {
+
+// Protection comes in whole pages, so a block can touch only one of its two guards.
+enum class Placement : int {
+  kAtStart,       // catches what comes before the block
+  kAtEnd,         // catches what comes after it, at the price of its alignment
+  kAlignedAtEnd,  // leaves a gap of less than 64 bytes, in which only writes are noticed
+};
+
+// From now on all arrays are guarded, and faults and crashes are described in the file. There is no way
+// back: this is for a process that exists to be sacrificed.
+void start(int log_descriptor);
+bool is_on();
+
+// How later blocks are placed, and the bytes that arrays and workspaces are filled with.
+void arrange(Placement placement, int array_fill, int workspace_fill);
+
+void* allocate(size_t bytes);
+bool release(void* block);  // false if the block is not one of these
+
+// Say what the log should call the step that comes next, and an array, such as "output 0".
+void begin_step(const char* name);
+void label(const Array& array, const std::string& name);
+void label_workspace(const Array& array);
+
+// Logs the writes that fell into the gap of a block that is still alive.
+void inspect_gaps();
+
+}  // namespace opsmith::guarded_memory

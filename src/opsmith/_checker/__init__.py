@@ -1,0 +1,99 @@
+"""The checker. It runs an operator in a child process, on guarded memory, and reports its mistakes.
+
+The parent decides what to try (examination.py) and the child tries it (worker.py, rig.py, and the experiments
+in memory.py, gradient.py, dtypes.py and requests.py).
+"""
+
+import numbers
+import pickle
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _core, _registry
+from .._arguments import attribute_texts
+from .._dtypes import DENSE, DTYPES, dtype_code
+from .._registry import Definition, failure
+from ..ndarray._dlpack import as_ndarray, is_array
+from . import worker
+from .cases import Array, Case, Dims
+from .child import Child
+from .examination import examine
+from .report import Check, Finding, Report
+from .rig import to_numpy
+from .session import Job
+
+__all__ = ["Check", "Finding", "Report", "check"]
+
+
+def check(op: object, /, *inputs: Any, **attrs: Any) -> Report:
+    """Look for an operator's mistakes: in memory, in its gradient, in its inference and in its dtypes.
+
+    ``op`` is a name or a function of ``mx.nd``, and the keywords are its attributes. The inputs are arrays, or
+    shapes as tuples. Without any, the checker finds some that the operator accepts. The operator runs in
+    another process, so that a crash or an endless loop is only a finding, and your arrays stay as they are.
+
+    >>> report = mx.check("clip", a_min=-1, a_max=1)
+    >>> report.ok, report.findings
+    (True, ())
+    """
+    job = make_job(op, inputs, attrs)
+    with Child() as child:
+        return examine(child, job)
+
+
+def make_job(op: object, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Job:
+    definition = _registry.resolve(op)
+    inputs, attrs = _with_named_inputs(definition, inputs, keywords)
+    attributes = attribute_texts(definition, attrs, len(inputs))
+    if definition.count_attribute and definition.count_attribute not in attrs:
+        del attributes[definition.count_attribute]  # the child fills it in, even when no inputs are given
+    try:
+        packed = worker.pack(definition)
+    except (pickle.PicklingError, TypeError) as error:
+        reason = f"the operator cannot be sent to the process that would run it: {error}"
+        raise failure(definition.name, "the check", reason) from error
+
+    shapes = tuple(_as_shape(definition, value) for value in inputs if isinstance(value, tuple))
+    if 0 < len(shapes) < len(inputs):
+        raise failure(definition.name, "the check", "give either arrays or shapes, not some of each")
+    case = None
+    if inputs and not shapes:
+        arrays, stypes = zip(*(_as_values(definition, value) for value in inputs), strict=True)
+        case = Case(arrays, stypes, "the given values")
+    return Job(definition.name, packed, attributes, shapes, case, worker.pack_registry())
+
+
+def _with_named_inputs(
+    definition: Definition, inputs: Sequence[Any], keywords: Mapping[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    ordered, attrs = list(inputs), dict(keywords)
+    for parameter in (definition.inputs or ())[len(inputs) :]:
+        if parameter.name not in attrs:
+            break
+        ordered.append(attrs.pop(parameter.name))
+    declared = [parameter.name for parameter in definition.attributes or ()]
+    for key, value in attrs.items():
+        if is_array(value) and key not in declared:
+            raise failure(definition.name, "the check", f"{key!r} is an array; pass the inputs in order")
+    return ordered, attrs
+
+
+def _as_shape(definition: Definition, value: tuple[Any, ...]) -> Dims:
+    if not all(isinstance(length, numbers.Integral) and int(length) >= 0 for length in value):
+        raise failure(definition.name, "the check", f"a tuple stands for a shape, and {value} is none")
+    return tuple(map(int, value))
+
+
+def _as_values(definition: Definition, value: Any) -> tuple[Array, int]:
+    if isinstance(value, np.ndarray | np.generic):
+        return np.array(value, DTYPES[dtype_code(value.dtype)], order="C"), DENSE
+    if isinstance(value, _core.Array) or is_array(value):
+        array = as_ndarray(value)
+        return to_numpy(array), array._stype
+    try:
+        return np.array(value, np.float32), DENSE
+    except (TypeError, ValueError):
+        reason = f"an input is an array, a list of numbers or a shape, not {value!r}"
+        raise failure(definition.name, "the check", reason) from None

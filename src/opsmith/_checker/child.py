@@ -1,0 +1,137 @@
+"""The parent's hold on the child process: starting it, sending it experiments, and outliving it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from multiprocessing import Pipe
+from typing import IO, Any, NamedTuple, Self
+
+from ..base import MXNetError
+from . import faults
+from .mistakes import Mistake, Outcome, Symptom
+from .rig import PROGRESS_BYTES
+
+# A fresh interpreter, because a fork would inherit locks from threads that it does not have.
+_PROGRAM = """
+import sys
+sys.path[:] = sys.argv[4:]
+from opsmith._checker.worker import serve
+serve(*map(int, sys.argv[1:4]))
+"""
+DEFAULT_TIMEOUT = 10.0
+LOADING_TIMEOUT = 120.0  # a Python operator may import a whole framework
+MOST_OUTPUT = 1 << 16
+
+
+def timeout_from_environment() -> float:
+    """OPSMITH_CHECK_TIMEOUT: the seconds after which one call of an operator counts as endless."""
+    text = os.environ.get("OPSMITH_CHECK_TIMEOUT", "").strip() or str(DEFAULT_TIMEOUT)
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise MXNetError(f"OPSMITH_CHECK_TIMEOUT must be a positive number of seconds, not {text!r}")
+
+
+class Reply(NamedTuple):
+    outcome: Outcome
+    events: list[faults.Event]
+    last_inputs: str  # what inference was last asked about
+
+
+class Child:
+    """The process starts with the first experiment, and again after each that ends it."""
+
+    def __init__(self) -> None:
+        self._timeout = timeout_from_environment()
+        self._resources = ExitStack()
+        self.is_running = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        self.is_running = False
+        self._resources.close()
+
+    def _start(self) -> None:
+        keep = self._resources.enter_context
+        # Appending lets the parent empty a file that the child has open.
+        self._faults, self._output = (keep(tempfile.TemporaryFile("a+b")) for _ in range(2))  # noqa: SIM115
+        self._progress = keep(tempfile.TemporaryFile())  # noqa: SIM115
+        self._connection, far_end = Pipe()
+        keep(self._connection)
+        descriptors = (far_end.fileno(), self._faults.fileno(), self._progress.fileno())
+        with far_end:
+            self._process = keep(
+                subprocess.Popen(
+                    [sys.executable, "-c", _PROGRAM, *map(str, descriptors), *map(str, sys.path)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._output,
+                    stderr=self._output,
+                    pass_fds=descriptors,
+                )
+            )
+        self._resources.callback(self._process.kill)
+        self.is_running = True
+
+    def run(self, experiment: Callable[..., Outcome], *arguments: Any) -> Reply:
+        """Call `experiment(rig, *arguments)` in the child."""
+        if not self.is_running:
+            self._start()
+        try:
+            self._connection.send((experiment, arguments))
+            answer = self._connection.recv() if self._wait() else None
+        except (EOFError, ConnectionError):
+            self._process.wait()
+            answer = None
+        if isinstance(answer, Exception):
+            raise answer
+        events, output = faults.parse(_drain(self._faults)), _drain(self._output)
+        _, step, inputs = self._read_progress()
+        if answer is not None:
+            return Reply(answer, events, inputs)
+
+        status = self._process.poll()
+        self.stop()
+        if status is None:
+            what = f"{step.capitalize()} had not returned after {self._limit(step):g} s, and was stopped."
+            symptom = Symptom(Mistake.HANG, step, "", what)
+        else:
+            symptom = faults.death(step, status, events, output)
+        return Reply(Outcome([symptom], fatal_step=step), events, inputs)
+
+    def _read_progress(self) -> list[str]:
+        text = os.pread(self._progress.fileno(), PROGRESS_BYTES, 0).decode(errors="replace")
+        return text.rstrip(" ").split("\t", 2) if text else ["", "loading", ""]
+
+    def _limit(self, step: str) -> float:
+        return max(self._timeout, LOADING_TIMEOUT) if step == "loading" else self._timeout
+
+    def _wait(self) -> bool:
+        """False if the child has spent too long on one step. An experiment may take any number of them."""
+        progress, since = None, 0.0
+        while not self._connection.poll(0.1):
+            if self._process.poll() is not None:
+                return False  # a process that the operator started may be holding the connection open
+            if (latest := self._read_progress()) != progress:
+                progress, since = latest, time.monotonic()
+            elif time.monotonic() - since > self._limit(latest[1]):
+                return False
+        return True
+
+
+def _drain(file: IO[bytes]) -> str:
+    """The end of what was written since the last time, in whole lines."""
+    size = os.fstat(file.fileno()).st_size
+    if size == 0:
+        return ""
+    text = os.pread(file.fileno(), MOST_OUTPUT, max(size - MOST_OUTPUT, 0)).decode(errors="replace")
+    file.truncate(0)
+    return text if size <= MOST_OUTPUT else text.partition("\n")[2]

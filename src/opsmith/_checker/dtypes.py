@@ -1,0 +1,80 @@
+"""Compares an operator's results for two dtypes. It runs in the child process.
+
+A kernel that takes elements for a wider or narrower type gives itself away in the memory experiments. These
+comparisons catch the rest, such as int32 read as float32.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .cases import Array, Case, Codes
+from .mistakes import Mistake, Outcome, Symptom
+from .rig import Rig, Run, position, position_text
+
+
+def _reinterpreted(values: Array, like: Array) -> Array:
+    """What a kernel sees that takes these bytes for another dtype."""
+    data = values.tobytes().ljust(like.nbytes, b"\0")
+    return np.frombuffer(data, like.dtype, like.size).reshape(like.shape)
+
+
+def _same_bytes(first: Array, second: Array) -> bool:
+    length = min(first.nbytes, second.nbytes)
+    return length >= 4 and first.tobytes()[:length] == second.tobytes()[:length]
+
+
+def _wrong_floats(got: Array, expected: Array) -> Array:
+    """Misread floats are garbage throughout, whereas rounding may tip a few elements over a jump."""
+    comparable = np.abs(expected) < np.finfo(got.dtype).max / 16
+    scale = np.abs(expected[comparable]).mean() if comparable.any() else 0
+    wrong = comparable & ~np.isclose(got, expected, rtol=0.1, atol=scale / 10 + 1e-3)
+    if got.dtype == np.float16:
+        wrong &= np.isfinite(got)  # something on the way may overflow
+    return np.asarray(wrong & (np.count_nonzero(wrong) > got.size / 4))
+
+
+def compare_dtypes(rig: Rig, case: Case, trusted: list[Codes], with_backward: bool) -> Outcome:
+    """`trusted` are dtypes that the kernel is known to be written for, the most trusted first."""
+    run = rig.run(case, with_backward)
+    if rig.has_drawn():
+        return Outcome()  # the draws differ with the dtype
+    reference_case = case.cast(trusted[0])
+    reference = rig.run(reference_case, with_backward)
+    has_integers = any(
+        array.dtype.kind != "f" and array.dtype != other.dtype
+        for array, other in zip(case.arrays, reference_case.arrays, strict=True)
+    )
+    for step, results in run.results.items():
+        for label, got in results.items():
+            expected = reference.results.get(step, {}).get(label)
+            if expected is None or expected.shape != got.shape:
+                continue
+            if has_integers:
+                # Integer arithmetic may differ for good reasons, so it takes proof.
+                wrong = np.asarray(np.abs(got.astype(np.float64) - expected) >= 1)
+                wrong &= (
+                    step == "forward" and wrong.any() and _is_reinterpreted(rig, case, trusted, label, run)
+                )
+            elif got.dtype.kind == "f":
+                wrong = _wrong_floats(got, expected.astype(np.float64))
+            else:
+                wrong = _wrong_floats(got.astype(np.float64), expected.astype(np.float64))
+            if wrong.any():
+                at = position(wrong)
+                what = (
+                    f"Element {position_text(at)} of {rig.title(label)} is {got[at]:.6g}, where the same values "
+                    f"as {reference_case.arrays[0].dtype} give {expected[at]:.6g}."
+                )
+                return Outcome([Symptom(Mistake.MISREAD, step, label, what)])
+    return Outcome()
+
+
+def _is_reinterpreted(rig: Rig, case: Case, trusted: list[Codes], label: str, run: Run) -> bool:
+    """Whether the kernel returns the very bytes that it returns when told that its inputs are floats."""
+    for dtypes in trusted:
+        disguised = replace(case, arrays=tuple(map(_reinterpreted, case.arrays, case.cast(dtypes).arrays)))
+        results = rig.run(disguised, with_backward=False).results.get("forward")
+        if results and _same_bytes(results[label], run.results["forward"][label]):
+            return True
+    return False

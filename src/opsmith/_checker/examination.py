@@ -1,0 +1,322 @@
+"""Decides which experiments to run on an operator, and what their outcomes mean together."""
+
+import time
+from dataclasses import replace
+
+from .._dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
+from . import dtypes, gradient, memory, requests, search, worker
+from .cases import DOMAINS, USUAL_DOMAIN, WIDE_DOMAIN, Case, Codes, made_up
+from .child import Child
+from .ledger import Ledger
+from .mistakes import Mistake, Outcome, Symptom
+from .report import Report
+from .rig import Placement, means_no_backward
+from .search import Shapes
+from .session import GiveUp, Job, Session
+from .shapes import ShapeFinder
+
+# What elements of the wrong size do to memory.
+_SIGNS_OF_MISREADING = (
+    Mistake.OVERRUN,
+    Mistake.WORKSPACE_OVERRUN,
+    Mistake.UNWRITTEN,
+    Mistake.ACCUMULATED,
+    Mistake.CRASH,
+)
+# After these, results cannot be compared with anything.
+_SPOILERS = (Mistake.UNREPEATABLE, Mistake.UNWRITTEN, Mistake.UNSET)
+SLOW_SECONDS = 1.5  # for all the runs on a few hundred elements
+
+
+def examine(child: Child, job: Job) -> Report:
+    ledger = Ledger(job.name, job.attributes)
+    session = None
+    try:
+        session = Session(child, job, ledger)
+        _Examination(session, job, ledger).run()
+    except GiveUp as reason:
+        ledger.obstacle = str(reason)
+    report = ledger.report()
+    if report.findings or (session and session.is_tainted):
+        child.stop()  # the next operator must not pay for this one's mistakes
+    return report
+
+
+def _shows(outcome: Outcome, mistakes: tuple[Mistake, ...]) -> bool:
+    return any(symptom.mistake in mistakes for symptom in outcome.symptoms)
+
+
+class _Examination:
+    def __init__(self, session: Session, job: Job, ledger: Ledger) -> None:
+        self._session, self._job, self._ledger = session, job, ledger
+        self._finder = ShapeFinder(session, ledger)
+        self._with_backward = True
+        self._placement = Placement.AT_END
+        self._domain = USUAL_DOMAIN
+        self._errors: dict[str, dict[str, str]] = {"forward": {}, "backward": {}}  # by step and inputs
+        if not session.facts.has_backward:
+            self._drop_backward("the operator has no backward")
+
+    def run(self) -> None:
+        job, finder = self._job, self._finder
+        if job.case and len(job.case.arrays) != (count := self._session.facts.input_count):
+            raise GiveUp(
+                f"the operator takes {count} input{'s' * (count != 1)}, but was given {len(job.case.arrays)}"
+            )
+        given = job.case.shapes if job.case else job.shapes
+        shape_lists = finder.given(given) if given else finder.small()
+        finder.refusal = ""
+        accepted = finder.keep(self._session.run(search.find_dtypes, job.case and job.case.dtypes)).codes
+        if not accepted:
+            finder.give_up()
+        try:
+            model = self._first_working_case(shape_lists, accepted)
+            if model is not None:
+                trusted = self._examine_dtypes(model, accepted)
+                self._examine_shapes(model, shape_lists, trusted, vary=not given)
+        finally:
+            self._settle_errors()
+
+    # Choosing inputs
+
+    def _storage_types(self, shapes: Shapes, codes: Codes) -> list[Codes]:
+        given = [self._job.case.stypes] if self._job.case else []
+        found = self._finder.keep(self._session.run(search.find_stypes, shapes, codes, given)).codes
+        if found:
+            self._ledger.covered.add(("inference", "forward"))
+        return found
+
+    def _first_working_case(self, shape_lists: list[Shapes], accepted: list[Codes]) -> Case | None:
+        """Inputs on which forward returns, with finite results if there are any such."""
+        self._finder.refusal = ""
+        for shapes in shape_lists:
+            for codes in accepted[:1] if self._job.case else accepted:
+                stypes = self._storage_types(shapes, codes)
+                case, has_crashed = self._try_values(shapes, codes, stypes[0]) if stypes else (None, False)
+                if case is not None:
+                    return case
+                if has_crashed:
+                    break
+        if not self._ledger.tried:
+            self._finder.give_up()
+        return None
+
+    def _try_values(self, shapes: Shapes, codes: Codes, stypes: Codes) -> tuple[Case | None, bool]:
+        working = []
+        for domain in [USUAL_DOMAIN] if self._job.case else DOMAINS:
+            case = self._job.case or made_up(shapes, codes, stypes, domain)
+            trial = self._session.run(worker.try_forward, case)
+            if not isinstance(trial, worker.Trial):
+                if trial.fatal_step or domain == USUAL_DOMAIN:
+                    self._record(trial, case)
+                if trial.fatal_step:
+                    return None, True
+            elif trial.is_finite:
+                working = [(case, domain)]
+                break
+            else:
+                working.append((case, domain))
+        if not working:
+            return None, False
+        case, self._domain = working[0]
+        if self._domain != USUAL_DOMAIN:  # it was right to refuse the others
+            self._errors["forward"].pop(str(made_up(shapes, codes, stypes, USUAL_DOMAIN)), None)
+        return case, False
+
+    def _like(self, model: Case, codes: Codes) -> Case:
+        if codes == model.dtypes:
+            return model
+        if self._job.case:
+            return replace(model.cast(codes), origin="the given values, converted")
+        return made_up(model.shapes, codes, model.stypes, self._domain)
+
+    # Experiments
+
+    def _drop_backward(self, reason: str) -> None:
+        self._with_backward = False
+        self._ledger.skipped["gradient"] = reason
+
+    def _record(self, outcome: Outcome, case: Case) -> None:
+        self._ledger.record(outcome, str(case))
+        self._ledger.tried.append(str(case))
+        for step, error in outcome.errors.items():
+            self._errors["backward" if step == "backward" else "forward"].setdefault(str(case), error)
+
+    def _examine_memory(self, case: Case) -> Outcome:
+        with_backward = self._with_backward and case.training
+        outcome = self._session.run(memory.compare_runs, case, with_backward)
+        earlier = []
+        if outcome.fatal_step == "backward":  # forward can still be checked
+            earlier, with_backward = outcome.symptoms, False
+            outcome = self._session.run(memory.compare_runs, case, with_backward)
+            outcome.skipped["gradient"] = "backward did not return"
+        if means_no_backward(outcome.errors.get("backward", "")):
+            del outcome.errors["backward"]
+            self._drop_backward("the operator has no backward")
+        if not outcome.fatal_step and set(outcome.errors) <= {"backward"}:
+            guarded = self._probe_ends(case, with_backward and self._with_backward and not outcome.errors)
+            outcome.symptoms[:0] = guarded.symptoms
+            outcome.covered |= guarded.covered
+        outcome.symptoms += earlier
+        return outcome
+
+    def _probe_ends(self, case: Case, with_backward: bool) -> Outcome:
+        """Memory that ends at its guard starts at an odd address, which a correct kernel need not accept."""
+        outcome = self._session.run(memory.probe_guards, case, with_backward, self._placement, may_crash=True)
+
+        def is_troubled(outcome: Outcome) -> bool:  # rounding a workspace's address up makes it overrun
+            return bool(outcome.fatal_step or outcome.errors or _shows(outcome, (Mistake.WORKSPACE_OVERRUN,)))
+
+        is_read = any(" read past" in symptom.what for symptom in outcome.symptoms) and not outcome.fatal_step
+        if self._placement is Placement.ALIGNED_AT_END or not is_troubled(outcome) or is_read:
+            return outcome
+        aligned = self._session.run(memory.probe_guards, case, with_backward, Placement.ALIGNED_AT_END)
+        if is_troubled(aligned):
+            return aligned if outcome.fatal_step or outcome.errors else outcome
+        self._placement = Placement.ALIGNED_AT_END
+        self._ledger.notes.append(
+            "The kernel needs aligned memory, which the runtime's own arrays have and another framework's may "
+            "not. A read just past the end of an array was looked for only where its size is a multiple of 64 bytes."
+        )
+        return aligned
+
+    def _examine_results(self, case: Case, memory_outcome: Outcome) -> None:
+        """The gradient and the requests, if the results are sound enough to be compared."""
+        if _shows(memory_outcome, _SPOILERS):
+            for check in ("gradient", "requests"):
+                self._ledger.skipped.setdefault(check, "it needs complete and repeatable results")
+            return
+        has_run = {step for check, step in memory_outcome.covered if check == "completion"}
+        if "forward" in has_run:
+            self._record(self._session.run(requests.try_requests, case, "backward" in has_run), case)
+        if "backward" in has_run and all(array.size for array in case.arrays):
+            self._record(self._session.run(gradient.compare_gradient, case, self._job.case is not None), case)
+
+    def _examine_case(self, case: Case) -> None:
+        outcome = self._examine_memory(case)
+        self._record(outcome, case)
+        self._examine_results(case, outcome)
+
+    def _examine_dtypes(self, model: Case, accepted: list[Codes]) -> list[Codes]:
+        """Run with each dtype, and return those worth trying with other shapes."""
+        cases = {codes: self._like(model, codes) for codes in dict.fromkeys([model.dtypes, *accepted])}
+        main = model.dtypes
+        outcomes = {main: self._examine_memory(model)}
+        try:
+            for codes in list(cases)[1:]:
+                outcomes[codes] = self._examine_memory(cases[codes])
+            main = self._choose_main_dtype(cases, outcomes)
+        finally:
+            self._record(outcomes[main], cases[main])
+        self._examine_results(cases[main], outcomes[main])
+
+        working = [
+            codes for codes, outcome in outcomes.items() if ("completion", "forward") in outcome.covered
+        ]
+        trusted = [main, *(codes for codes in working if codes != main and codes[0] == FLOAT64)]
+        misread: dict[Codes, Symptom] = {}
+        for codes in outcomes:
+            if codes != main and (
+                symptom := self._judge_dtype(cases[codes], outcomes[codes], outcomes[main], trusted)
+            ):
+                misread[codes] = symptom
+        if misread:
+            self._report_misreading(misread, cases, main)
+        elif len(outcomes) > 1 and _shows(outcomes[main], _SPOILERS):
+            self._ledger.skipped["dtypes"] = "it needs complete and repeatable results"
+        elif not main:
+            self._ledger.skipped["dtypes"] = "the operator has no inputs"
+        elif working:
+            self._ledger.covered.add(("dtypes", "forward"))
+            self._ledger.details["dtypes"] = "reads " + ", ".join(dtype_name(codes[0]) for codes in working)
+        return [codes for codes in trusted if codes not in misread]
+
+    def _choose_main_dtype(self, cases: dict[Codes, Case], outcomes: dict[Codes, Outcome]) -> Codes:
+        """The first, unless it is the one that is misread, by a kernel written for doubles."""
+        first = next(iter(cases))
+        wide = next((codes for codes in cases if codes[:1] == (FLOAT64,)), first)
+        is_suspect = _shows(outcomes[first], (Mistake.OVERRUN,)) and not outcomes[first].fatal_step
+        if not is_suspect or outcomes[wide].symptoms or outcomes[wide].errors:
+            return first
+        comparison = self._session.run(dtypes.compare_dtypes, cases[first], [wide], False)
+        return wide if _shows(comparison, (Mistake.MISREAD,)) else first
+
+    def _judge_dtype(
+        self, case: Case, outcome: Outcome, main: Outcome, trusted: list[Codes]
+    ) -> Symptom | None:
+        """The sign that this dtype is misread. Anything else that it shows is recorded as it is."""
+        known = {symptom.key for symptom in main.symptoms}
+        signs = [s for s in outcome.symptoms if s.mistake in _SIGNS_OF_MISREADING and s.key not in known]
+        if signs:
+            self._ledger.tried.append(str(case))
+            return signs[0]
+        self._record(outcome, case)
+        if ("completion", "forward") not in outcome.covered or _shows(main, _SPOILERS):
+            return None
+        has_backward = ("completion", "backward") in outcome.covered & main.covered
+        comparison = self._session.run(dtypes.compare_dtypes, case, trusted, has_backward, may_crash=True)
+        if sign := next((s for s in comparison.symptoms if s.mistake is Mistake.MISREAD), None):
+            return sign
+        if case.dtypes[0] in FLOATS and case.dtypes[0] != FLOAT16:  # too coarse to add anything
+            self._examine_results(case, outcome)
+        return None
+
+    def _report_misreading(
+        self, misread: dict[Codes, Symptom], cases: dict[Codes, Case], main: Codes
+    ) -> None:
+        names = [dtype_name(codes[0]) for codes in misread]
+        codes, sign = next(iter(misread.items()))
+        what = (
+            f"Inference accepts {', '.join(names)}, which the kernel does not handle as it does "
+            f"{dtype_name(main[0])}. With {names[0]}: {sign.what}"
+        )
+        self._ledger.add(sign._replace(mistake=Mistake.MISREAD, what=what), str(cases[codes]))
+
+    def _examine_shapes(
+        self, model: Case, shape_lists: list[Shapes], trusted: list[Codes], vary: bool
+    ) -> None:
+        def examine_with(shapes: Shapes, codes: Codes, domain: str = self._domain) -> None:
+            for stypes in self._storage_types(shapes, codes)[:1]:
+                self._examine_case(made_up(shapes, codes, stypes, domain))
+
+        main = trusted[0]
+        self._examine_case(replace(self._like(model, main), training=False))
+        if self._job.case:
+            return
+        if self._domain == USUAL_DOMAIN:
+            examine_with(model.shapes, trusted[-1], WIDE_DOMAIN)
+        for shapes in shape_lists:
+            if shapes != model.shapes:
+                examine_with(shapes, main)
+        for stypes in self._storage_types(model.shapes, main):
+            if stypes != model.stypes and not self._session.facts.mutates_first_input:
+                self._examine_case(made_up(model.shapes, main, stypes, self._domain))
+        if not vary or not model.shapes:
+            return
+
+        longest = 0.0
+        for shapes in self._finder.awkward(model.shapes[0]):
+            started = time.monotonic()
+            examine_with(shapes, main)
+            longest = max(longest, time.monotonic() - started)
+        if longest > SLOW_SECONDS:
+            self._ledger.notes.append("The operator is slow, so it was not tried with a large input.")
+            return
+        for shapes in self._finder.large(model.shapes[0]):
+            examine_with(shapes, main)
+
+    def _settle_errors(self) -> None:
+        """A step may refuse some inputs with a clear error. It is a finding if it refuses all, or the user's."""
+        for step, errors in self._errors.items():
+            if not errors:
+                continue
+            inputs, error = next(iter(errors.items()))
+            if ("completion", step) not in self._ledger.covered or inputs == str(self._job.case):
+                what = f"{step.capitalize()} fails on inputs that inference accepts: {error}"
+                self._ledger.add(Symptom(Mistake.ERROR, step, "", what), inputs)
+                self._ledger.skipped.setdefault("gradient", f"{step} fails")
+            else:
+                others = f" and {len(errors) - 1} more" if len(errors) > 1 else ""
+                self._ledger.notes.append(
+                    f"{step.capitalize()} refuses {inputs.partition(';')[0]}{others}, which inference accepts: {error}"
+                )

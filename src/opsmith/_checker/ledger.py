@@ -1,0 +1,63 @@
+"""Keeps what the experiments on one operator have shown, and writes the report."""
+
+from .mistakes import CHECKS, Mistake, Outcome, Symptom, counted
+from .report import Check, Finding, Report
+
+_IN_BOTH_STEPS = ("completion", "bounds", "outputs", "inputs", "repeatability", "requests")
+
+
+class Ledger:
+    def __init__(self, name: str, attributes: dict[str, str]) -> None:
+        self._name, self._attributes = name, attributes
+        self._findings: dict[tuple[Mistake, str, str], Finding] = {}
+        self._located: set[tuple[Mistake, str, str]] = set()
+        self.covered: set[tuple[str, str]] = set()
+        self.skipped: dict[str, str] = {}
+        self.details = dict(CHECKS)
+        self.tried: list[str] = []
+        self.notes: list[str] = []
+        self.obstacle = "forward did not get far enough"  # for checks with no reason of their own
+
+    def add(self, symptom: Symptom, inputs: str) -> None:
+        """Small inputs come first, so the first sight of a mistake is the easiest to follow."""
+        is_better = symptom.location and symptom.key not in self._located
+        if symptom.key in self._findings and not is_better:
+            return
+        if symptom.location:
+            self._located.add(symptom.key)
+        where = ", ".join(filter(None, (symptom.step, symptom.location)))
+        mistake = symptom.mistake
+        self._findings[symptom.key] = Finding(mistake.check, symptom.what, where, inputs, mistake.cause)
+
+    def record(self, outcome: Outcome, inputs: str) -> None:
+        for symptom in outcome.symptoms:
+            if symptom.mistake.check != "gradient" or not self._has_wrong_gradient(symptom.subject):
+                self.add(symptom, inputs)
+        self.covered |= outcome.covered
+        self.skipped = outcome.skipped | self.skipped
+
+    def _has_wrong_gradient(self, label: str) -> bool:
+        return any(mistake.check == "gradient" and subject == label for mistake, _, subject in self._findings)
+
+    def _row(self, check: str) -> Check:
+        if count := sum(finding.check == check for finding in self._findings.values()):
+            return Check(check, "failed", counted(count, "finding"))
+        steps = {step for name, step in self.covered if name == check}
+        if not steps:
+            return Check(check, "not run", self.skipped.get(check, self.obstacle))
+        is_partial = check in _IN_BOTH_STEPS and "backward" not in steps
+        return Check(check, "passed", self.details[check] + " (forward only)" * is_partial)
+
+    def report(self) -> Report:
+        if not self.tried and not self._findings:
+            self.covered.clear()  # inference alone says too little to be called a pass
+        order = list(CHECKS)
+        findings = sorted(self._findings.values(), key=lambda finding: order.index(finding.check))
+        return Report(
+            self._name,
+            self._attributes,
+            tuple(map(self._row, CHECKS)),
+            tuple(findings),
+            tuple(dict.fromkeys(self.tried)),
+            tuple(dict.fromkeys(self.notes)),
+        )

@@ -1,0 +1,122 @@
+"""Experiments on what a kernel does with its memory. They run in the child process.
+
+A correct kernel gives the same result whatever its outputs and its workspace held before. So it is run on
+memory full of zeros, and then on memory full of other bytes, and the results are compared bit by bit.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .cases import Array, Case
+from .mistakes import Mistake, Outcome, Symptom
+from .rig import Placement, Rig, Run, differing, position, position_text
+
+# As floats, the first is an ordinary number, to which adding shows, and the second a NaN, which even
+# multiplying by zero does not clear.
+FILLS = (0x41, 0xFF)
+
+
+def probe_guards(rig: Rig, case: Case, with_backward: bool, placement: Placement) -> Outcome:
+    """Only run. What the kernel touches goes into the fault log, which the parent reads."""
+    rig.arrange(placement)
+    run = rig.run(case, with_backward)
+    outcome = Outcome(errors=run.errors)
+    for step in run.results:
+        outcome.cover(step, "bounds")
+    return outcome
+
+
+def compare_runs(rig: Rig, case: Case, with_backward: bool) -> Outcome:
+    def run_on(fill: int, workspace_fill: int) -> Run:
+        rig.arrange(Placement.AT_START, fill, workspace_fill)
+        return rig.run(case, with_backward)
+
+    first = run_on(0, 0)
+    outcome = Outcome(list(_changed_inputs(rig, first)), errors=first.errors)
+    if not first.results:
+        return outcome
+    dirty_outputs = [run_on(fill, 0) for fill in FILLS]
+    dirty_workspace, second = run_on(0, FILLS[1]), run_on(0, 0)
+
+    # Backward reads what forward wrote, so the fault of one would be blamed on both.
+    for step, results in first.results.items():
+        outcome.cover(step, "completion", "inputs", "repeatability")
+        symptoms = list(_differences(rig, step, results, second, Mistake.UNREPEATABLE))
+        symptoms = symptoms or list(
+            _differences(rig, step, results, dirty_workspace, Mistake.STALE_WORKSPACE)
+        )
+        outcome.cover(step, "outputs")
+        symptoms += _leftovers(rig, step, results, dirty_outputs, is_repeatable=not symptoms)
+        outcome.symptoms += symptoms
+        if symptoms:
+            break
+    return outcome
+
+
+def _how_many(mask: Array) -> str:
+    return f"{np.count_nonzero(mask):,} of {mask.size:,} elements"
+
+
+def _changed_inputs(rig: Rig, run: Run) -> Iterator[Symptom]:
+    for (step, label), (before, after) in run.changes.items():
+        changed = differing(before, after)
+        at = position(changed)
+        what = (
+            f"{step.capitalize()} changed {_how_many(changed)} of {rig.title(label)}, which it may only read. "
+            f"Element {position_text(at)} was {before[at]:.6g} and is now {after[at]:.6g}."
+        )
+        yield Symptom(Mistake.INPUT_CHANGED, step, label, what)
+
+
+def _differences(
+    rig: Rig, step: str, results: dict[str, Array], other: Run, mistake: Mistake
+) -> Iterator[Symptom]:
+    when = "in a second run with the same seed"
+    if mistake is Mistake.STALE_WORKSPACE:
+        when = "when the workspace starts with other contents"
+    if step in other.errors:
+        yield Symptom(mistake, step, "", f"{step.capitalize()} fails {when}: {other.errors[step]}")
+    for label, values in other.results.get(step, {}).items():
+        changed = differing(results[label], values)
+        if not changed.any():
+            continue
+        what = f"{_how_many(changed)} of {rig.title(label)} differ {when}."
+        if values.shape == changed.shape:
+            at = position(changed)
+            what += f" Element {position_text(at)} was {results[label][at]!s}, then {values[at]!s}."
+        yield Symptom(mistake, step, label, what)
+
+
+def _leftovers(
+    rig: Rig, step: str, results: dict[str, Array], dirty_runs: list[Run], is_repeatable: bool
+) -> Iterator[Symptom]:
+    if any(step not in run.results for run in dirty_runs):
+        if is_repeatable:  # the indices of a sparse output, for one, are then invalid
+            error = next(error for run in dirty_runs for error in run.errors.values())
+            what = f"{step.capitalize()} fails unless its outputs start as zeros: {error}"
+            yield Symptom(Mistake.UNWRITTEN, step, "", what)
+        return
+
+    for label, clean in results.items():
+        dirty = [run.results[step][label] for run in dirty_runs]
+        if any(values.shape != clean.shape for values in dirty):
+            continue
+        untouched, affected = np.ones(clean.shape, bool), np.zeros(clean.shape, bool)
+        for fill, values in zip(FILLS, dirty, strict=True):
+            untouched &= ~differing(
+                values, np.full(clean.nbytes, fill, np.uint8).view(clean.dtype).reshape(clean.shape)
+            )
+            affected |= differing(values, clean)
+        if is_repeatable and (affected & ~untouched).any():
+            what = (
+                f"{_how_many(affected)} of {rig.title(label)} depend on what it held before the call. "
+                f"The first is {position_text(position(affected))}."
+            )
+            yield Symptom(Mistake.ACCUMULATED, step, label, what)
+        elif untouched.any():
+            what = (
+                f"{step.capitalize()} left {_how_many(untouched)} of {rig.title(label)} unwritten. "
+                f"The first is {position_text(position(untouched))}."
+            )
+            yield Symptom(Mistake.UNWRITTEN, step, label, what)

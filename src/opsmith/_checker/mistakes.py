@@ -1,0 +1,159 @@
+"""The checks, the mistakes that each can find, and what an experiment hands back."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple
+
+# In the order of the report, each with what passing it means.
+CHECKS = {
+    "inference": "sets every output's shape and dtype",
+    "completion": "returns, without a crash or an error",
+    "bounds": "stays inside its arrays and workspace",
+    "outputs": "overwrites every element",
+    "inputs": "leaves its inputs alone",
+    "repeatability": "same seed, same result",
+    "dtypes": "reads each dtype that it accepts",
+    "gradient": "agrees with finite differences",
+    "requests": "adds when asked to",
+}
+
+
+class Mistake(Enum):
+    """The check that finds it, and its usual cause."""
+
+    UNSET = (
+        "inference",
+        "Inference reports success on a path that does not assign every output. Assign them all, or fail "
+        "with a message.",
+    )
+    CRASH = (
+        "completion",
+        "A null or dangling pointer, an index far out of range, or a shape that inference should have refused.",
+    )
+    DIVISION = (
+        "completion",
+        "An integer division by zero, often by the length of an axis of an empty array.",
+    )
+    ABORT = (
+        "completion",
+        "A failed assert, a call of exit() or abort(), or a damaged heap. To fail, throw an exception.",
+    )
+    HANG = (
+        "completion",
+        "A loop whose counter never reaches its end, such as an unsigned one that counts down to zero, or a "
+        "deadlock. If the kernel is only slow, raise OPSMITH_CHECK_TIMEOUT.",
+    )
+    ERROR = (
+        "completion",
+        "A fault that the message names. If the operator needs particular values, pass inputs of your own.",
+    )
+    OVERRUN = (
+        "bounds",
+        "A loop that ends with <= where < is meant, a size taken from another array, or a block of elements "
+        "that does not stop at the end. If an input holds indices, pass valid ones of your own.",
+    )
+    UNDERRUN = (
+        "bounds",
+        "An index such as i - 1 when i is 0. If an input holds indices, pass valid ones of your own.",
+    )
+    WORKSPACE_OVERRUN = (
+        "bounds",
+        "A workspace that is too small: alloc_cpu counts bytes, so multiply by the size of an element.",
+    )
+    UNWRITTEN = (
+        "outputs",
+        "A loop that stops early, or a branch that assigns nothing. Outputs do not start as zeros.",
+    )
+    ACCUMULATED = (
+        "outputs",
+        "+= on an element that was never set. Outputs do not start as zeros, so clear them first.",
+    )
+    INPUT_CHANGED = (
+        "inputs",
+        "An input used as scratch space, or the two sides of an assignment swapped. If the write is meant, "
+        "declare the input mutable.",
+    )
+    UNREPEATABLE = (
+        "repeatability",
+        "A random generator of the kernel's own in place of the runtime's, a static or uninitialised variable, "
+        "or threads that race.",
+    )
+    STALE_WORKSPACE = (
+        "repeatability",
+        "The workspace is read before it is written. It does not start as zeros.",
+    )
+    MISREAD = (
+        "dtypes",
+        "Type inference lets every dtype through, while the kernel or the size of its workspace assumes one. "
+        "Refuse the others in inference, or dispatch on the dtype.",
+    )
+    GRADIENT = (
+        "gradient",
+        "A slip in the derivative, or backward's arrays taken in the wrong order: first the output gradients, "
+        "then the inputs, then the outputs.",
+    )
+    GRADIENT_FACTOR = ("gradient", "A constant factor or a sign that is missing from the derivative.")
+    CHAIN_RULE = (
+        "gradient",
+        "The derivative is not multiplied by the output's gradient. A loss written in Python may ignore that "
+        "gradient, if it says so with need_top_grad=False.",
+    )
+    ADD_IGNORED = (
+        "requests",
+        "The kernel assigns with =. Write through KERNEL_ASSIGN(out[i], req, value), with that output's req.",
+    )
+    NOT_IN_PLACE = (
+        "requests",
+        "The kernel reads an element after it has overwritten it. Read first, or drop the FInplaceOption.",
+    )
+
+    def __init__(self, check: str, cause: str) -> None:
+        self.check = check
+        self.cause = cause
+
+
+class Symptom(NamedTuple):
+    """A finding, before the inputs are added to it."""
+
+    mistake: Mistake
+    step: str
+    subject: str  # the array concerned; one mistake in one step and array is reported once
+    what: str
+    location: str = ""  # in the source
+
+    @property
+    def key(self) -> tuple[Mistake, str, str]:
+        return self.mistake, self.step, self.subject
+
+
+@dataclass
+class Outcome:
+    """Of one experiment."""
+
+    symptoms: list[Symptom] = field(default_factory=list)
+    covered: set[tuple[str, str]] = field(default_factory=set)  # a check, and the step that it ran on
+    skipped: dict[str, str] = field(default_factory=dict)  # a check, and why it could not run
+    errors: dict[str, str] = field(default_factory=dict)  # a step, and the error that it raised
+    fatal_step: str | None = None  # the one that ended the process
+
+    def cover(self, step: str, *checks: str) -> None:
+        self.covered |= {(check, step) for check in checks}
+
+
+def array_title(label: str, input_names: list[str]) -> str:
+    """The core's label for an array, such as "input_grad 1", in the words of a report."""
+    role, _, rest = label.partition(" ")
+    if not rest:
+        return "the workspace" if role == "workspace" else "an array that it made"
+    index, _, part = rest.partition(" ")
+    is_input = role.startswith("input")
+    title = f"{'input' if is_input else 'output'} {index}"
+    if is_input and int(index) < len(input_names):
+        title += f" ({input_names[int(index)]})"
+    if role.endswith("_grad"):
+        title = f"the gradient of {title}"
+    return f"the {part} of {title}" if part else title
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

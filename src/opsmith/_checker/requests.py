@@ -1,0 +1,93 @@
+"""Experiments on the promises of a kernel that handles requests itself. They run in the child process."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _core
+from .cases import Array, Case
+from .mistakes import Mistake, Outcome, Symptom
+from .rig import ADD, Rig, position, position_text, to_numpy, to_runtime
+
+if TYPE_CHECKING:
+    from ..ndarray import NDArray
+
+HELD = 3  # by each element, before something is added to it
+
+
+def _far_apart(got: Array, expected: Array) -> Array:
+    """Beyond rounding, since a sum may be taken in another order."""
+    tolerance = float(np.sqrt(np.finfo(got.dtype).eps)) if got.dtype.kind == "f" else 0
+    return np.asarray(~np.isclose(got, expected, tolerance, tolerance * HELD, equal_nan=True))
+
+
+def _prefilled(written: Sequence[Array]) -> "list[NDArray]":
+    return [to_runtime(np.full_like(values, HELD)) for values in written]
+
+
+def _compare_sums(
+    rig: Rig, step: str, role: str, written: Sequence[Array], sums: "Sequence[NDArray]"
+) -> Iterator[Symptom]:
+    for index, (values, got) in enumerate(zip(written, map(to_numpy, sums), strict=True)):
+        wrong = _far_apart(got, values + values.dtype.type(HELD))
+        if wrong.any():
+            at, label = position(wrong), f"{role} {index}"
+            what = (
+                f"{step.capitalize()} ignores a request to add to {rig.title(label)}. Element "
+                f"{position_text(at)} held {HELD}, and adding {values[at]:.6g} left {got[at]:.6g}."
+            )
+            yield Symptom(Mistake.ADD_IGNORED, step, label, what)
+
+
+def _compare_in_place(rig: Rig, case: Case, outputs: Sequence[Array]) -> Iterator[Symptom]:
+    for source, target in rig.op.inplace_pairs:
+        given, expected = case.arrays[source], outputs[target]
+        if (given.shape, given.dtype) != (expected.shape, expected.dtype):
+            continue
+        inputs = rig.prepare(case).inputs
+        destinations = [inputs[source] if index == target else None for index in range(len(outputs))]
+        got = to_numpy(rig.forward(_core.Call(inputs, destinations, training=case.training)).outputs[target])
+        if (wrong := _far_apart(got, expected)).any():
+            at = position(wrong)
+            what = (
+                f"Output {target} may share memory with {rig.title(f'input {source}')}, but then element "
+                f"{position_text(at)} is {got[at]:.6g} in place of {expected[at]:.6g}."
+            )
+            yield Symptom(Mistake.NOT_IN_PLACE, "forward", f"output {target}", what)
+
+
+def try_requests(rig: Rig, case: Case, with_backward: bool) -> Outcome:
+    if not rig.op.honours_requests:
+        return Outcome(skipped={"requests": "the runtime does the adding for this operator"})
+    outcome = Outcome()
+    forward = rig.forward(rig.prepare(case))
+    outputs = list(map(to_numpy, forward.outputs))
+    adding = _core.Call(
+        rig.prepare(case).inputs, _prefilled(outputs), requests=[ADD] * len(outputs), training=case.training
+    )
+    outcome.symptoms += _compare_sums(rig, "forward", "output", outputs, rig.forward(adding).outputs)
+    outcome.symptoms += _compare_in_place(rig, case, outputs)
+    outcome.cover("forward", "requests")
+    if not with_backward:
+        return outcome
+
+    plain = rig.backward(rig.prepare_backward(forward))
+    gradients = list(map(to_numpy, plain.input_grads))
+    # One at a time, which also shows a kernel that follows the first request for all of its gradients.
+    for index in range(len(gradients)):
+        requests = plain.requests
+        requests[index] = ADD
+        adding = _core.Call(
+            plain.inputs,
+            plain.outputs,
+            plain.output_grads,
+            _prefilled(gradients),
+            requests,
+            plain.state,
+            case.training,
+        )
+        symptoms = _compare_sums(rig, "backward", "input_grad", gradients, rig.backward(adding).input_grads)
+        outcome.symptoms += [symptom for symptom in symptoms if symptom.subject == f"input_grad {index}"]
+    outcome.cover("backward", "requests")
+    return outcome

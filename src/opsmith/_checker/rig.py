@@ -1,0 +1,196 @@
+"""The test rig: runs an operator in the child process, on guarded memory and with the seeds held fixed."""
+
+import os
+import random
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from itertools import count
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _core
+from .._dtypes import DENSE, dtype_code
+from ..base import MXNetError
+from .cases import Array, Case
+from .mistakes import array_title
+
+if TYPE_CHECKING:
+    from ..ndarray import NDArray
+
+WRITE, ADD = 1, 3  # requests
+PROGRESS_BYTES = 512
+
+# Whether a state has a backward shows only when it is called. These are the answers of the base classes.
+_NO_BACKWARD = re.compile("has no (backward|gradient)|does not support backward")
+
+
+class Placement(IntEnum):
+    """See src/core/guarded_memory.h."""
+
+    AT_START = 0
+    AT_END = 1
+    ALIGNED_AT_END = 2
+
+
+def to_runtime(values: Array, stype: int = DENSE) -> "NDArray":
+    array = _core.allocate(values.shape, dtype_code(values.dtype))
+    array._numpy()[...] = values
+    return array if stype == DENSE else _core.copy_as(array, stype)
+
+
+def to_numpy(array: "NDArray") -> Array:
+    return (array if array._stype == DENSE else _core.copy_as(array, DENSE))._numpy().copy()
+
+
+def stored(array: "NDArray") -> Array:
+    """A copy of the values that the array really holds, which for a sparse one are only some."""
+    return to_numpy(array if array._stype == DENSE else array._parts[0])
+
+
+def differing(first: Array, second: Array) -> Array:
+    """Where two arrays of one dtype differ in any bit."""
+    if first.shape != second.shape:
+        return np.ones(first.shape, bool)
+    bits = f"u{first.itemsize}"
+    return np.asarray(first.view(bits) != second.view(bits))
+
+
+def output_gradients(outputs: Sequence["NDArray"], seed: int = 1) -> list[Array]:
+    """Uneven, and never near zero: ones would hide a backward that forgets to multiply by them."""
+    generator = np.random.default_rng(seed)
+    gradients = []
+    for output in outputs:
+        is_float = np.dtype(output.dtype).kind == "f"
+        values = generator.integers(32, 96, output.shape) / 64 * generator.choice([-1, 1], output.shape)
+        gradients.append(np.asarray(values if is_float else np.ceil(np.abs(values))).astype(output.dtype))
+    return gradients
+
+
+@dataclass
+class Run:
+    """Copies of what one forward and its backward produced. Arrays go by the core's labels."""
+
+    results: dict[str, dict[str, Array]] = field(default_factory=dict)  # by step
+    changes: dict[tuple[str, str], tuple[Array, Array]] = field(default_factory=dict)  # before and after
+    errors: dict[str, str] = field(default_factory=dict)
+
+
+class Rig:
+    op: _core.Operator
+
+    def __init__(self, progress_descriptor: int) -> None:
+        self._progress_descriptor = progress_descriptor
+        self._steps = count()
+        self.step = "loading"
+        self._seeded_fingerprint: int | None = None
+        self.arrange()
+
+    def announce(self, step: str, inputs: str = "") -> None:
+        """Leave word of what comes next, for the parent to read if nothing more is heard."""
+        self.step = step
+        text = f"{next(self._steps)}\t{step}\t{inputs}".encode()[:PROGRESS_BYTES]
+        os.pwrite(self._progress_descriptor, text.ljust(PROGRESS_BYTES), 0)
+
+    def arrange(
+        self, placement: Placement = Placement.AT_START, fill: int = 0, workspace_fill: int = 0
+    ) -> None:
+        _core.arrange_guards(placement, fill, workspace_fill)
+
+    def title(self, label: str) -> str:
+        return array_title(label, self.op.input_names)
+
+    def has_drawn(self) -> bool:
+        """Whether the runtime's random states were used since they were seeded."""
+        return _core.random_fingerprint(0) != self._seeded_fingerprint
+
+    def _seed(self) -> None:
+        if self.has_drawn():  # seeding takes milliseconds
+            _core.seed(0, None)
+            self._seeded_fingerprint = _core.random_fingerprint(0)
+        np.random.seed(0)  # a Python operator may draw from these
+        random.seed(0)
+
+    def prepare(self, case: Case) -> _core.Call:
+        return _core.Call(list(map(to_runtime, case.arrays, case.stypes)), training=case.training)
+
+    def forward(self, call: _core.Call) -> _core.Call:
+        self._seed()
+        self.announce("creating the state")
+        _core.ensure_state(self.op, call)
+        self.announce("forward")
+        _core.run_forward(self.op, call)
+        return call
+
+    def prepare_backward(self, forward: _core.Call, seed: int = 1) -> _core.Call:
+        return _core.Call(
+            forward.inputs,
+            forward.outputs,
+            list(map(to_runtime, output_gradients(forward.outputs, seed))),
+            requests=[WRITE] * len(forward.inputs),
+            state=forward.state,
+            training=forward.training,
+        )
+
+    def backward(self, call: _core.Call) -> _core.Call:
+        self.announce("backward")
+        _core.run_backward(self.op, call)
+        return call
+
+    def run(self, case: Case, with_backward: bool) -> Run:
+        run = Run()
+        call = self.prepare(case)
+        self._observe(run, "forward", call)
+        if with_backward and not run.errors:
+            self._observe(run, "backward", self.prepare_backward(call))
+        return run
+
+    def _observe(self, run: Run, step: str, call: _core.Call) -> None:
+        mutable = self.op.mutable_inputs
+        read = _labelled("input", call.inputs) | _labelled("output_grad", call.output_grads)
+        read |= _labelled("output", call.outputs)  # forward has none yet
+        written = {f"input {index}": read.pop(f"input {index}") for index in mutable}
+        before = {label: stored(array) for label, array in read.items()}
+        try:
+            (self.forward if step == "forward" else self.backward)(call)
+        except MXNetError as error:
+            run.errors[step] = reason_of(error)
+            return
+        finally:
+            _core.inspect_guard_gaps()
+
+        if step == "forward":
+            written |= _labelled("output", call.outputs)
+        else:
+            written |= _labelled("input_grad", call.input_grads)
+            for index in mutable:
+                del written[f"input_grad {index}"]  # nobody asks for an auxiliary state's gradient
+        run.results[step] = {label: stored(array) for label, array in written.items()}
+        for label, array in read.items():
+            if differing(before[label], after := stored(array)).any():
+                run.changes[step, label] = before[label], after
+
+
+def _labelled(role: str, arrays: Sequence["NDArray"]) -> dict[str, "NDArray"]:
+    return {f"{role} {index}": array for index, array in enumerate(arrays)}
+
+
+def reason_of(error: Exception) -> str:
+    """An operator's error without the name, the step and the inputs, which a report gives anyway."""
+    text = re.sub(r"^\[.*?\] .*? failed: ", "", str(error), count=1)
+    return re.split(r"\n  (?:inputs|attributes): ", text)[0]
+
+
+def means_no_backward(reason: str) -> bool:
+    return _NO_BACKWARD.search(reason) is not None
+
+
+def position(mask: Array) -> tuple[int, ...]:
+    """Of the first true element."""
+    return tuple(map(int, np.unravel_index(np.argmax(mask), mask.shape)))
+
+
+def position_text(index: Sequence[int]) -> str:
+    return str(list(map(int, index)))

@@ -1,0 +1,159 @@
+"""Finding shapes, dtypes and storage types that an operator's inference accepts. It runs in the child."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, product
+from math import prod
+
+from .. import _core
+from .._dtypes import CSR, DENSE, DTYPES, FLOAT32, INT32, INT64, ROW_SPARSE, UNKNOWN, dtype_name
+from ..base import MXNetError
+from .cases import Codes, Dims
+from .mistakes import Mistake, Outcome, Symptom
+from .rig import Rig, reason_of
+
+Shapes = tuple[Dims, ...]
+
+MOST_GUESSES = 1500  # for one shape of the first input
+MOST_ELEMENTS = 1 << 21  # in an array whose shape was made up
+FREE_LENGTH = 7  # for an axis that the first input does not decide
+
+_UNSET = re.compile(r"it left the .* unset|it answered for \d+ outputs")
+
+
+@dataclass
+class Found(Outcome):
+    shapes: list[Shapes] = field(default_factory=list)
+    codes: list[Codes] = field(default_factory=list)
+    refusal: str = ""  # the first
+    culprit: str = ""  # the inputs for which an output was left unset
+
+    def refuse(self, step: str, inputs: str, reason: str) -> None:
+        self.refusal = self.refusal or f"{step} refuses {inputs}: {reason}"
+        if _UNSET.match(reason) and not self.symptoms:
+            what = f"{step.capitalize()} reported success, but {reason}."
+            self.symptoms.append(Symptom(Mistake.UNSET, step, "", what))
+            self.culprit = inputs
+
+
+def _companions(first: Dims) -> list[Dims]:
+    """Shapes that often go with this one: an operand, a matrix to multiply by, a weight, a bias, labels."""
+    last, free = first[-1:], (FREE_LENGTH,)
+    guesses = [first, (*first[:-2], *last, *free), last, first[1:2], first[:1], first[:-1]]
+    guesses += [free + last, free + first[1:], first[:1] + free, first[::-1], last + last, last + free]
+    guesses += [(1, *first[1:]), free, (1,), (3,), (3, 3)]
+    return [guess for guess in dict.fromkeys(guesses) if guess or guess == first]
+
+
+def _guesses(known: Shapes, count: int) -> Iterator[Shapes]:
+    missing = count - len(known)
+    if missing <= 0:
+        return iter([known[:count]])
+    companions = _companions(known[0])
+    alike = ((companion,) * missing for companion in companions)
+    rests = islice(chain(alike, product(companions, repeat=missing)), MOST_GUESSES)
+    return (known + rest for rest in dict.fromkeys(rests))
+
+
+def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: float) -> bool:
+    text = ", ".join(map(str, shapes)) or "no inputs"
+    rig.announce("shape inference", text)
+    try:
+        _, outputs = _core.refine_shapes(rig.op, shapes, [None] * rig.op.output_count)
+    except MXNetError as error:
+        found.refuse("shape inference", text, reason_of(error))
+        return False
+    for index, output in enumerate(outputs):
+        if output is None or UNKNOWN in output:
+            found.refuse("shape inference", text, f"it left the shape of output {index} unset")
+            return False
+    return all(prod(shape or ()) <= limit for shape in (*shapes, *outputs))
+
+
+def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: float = MOST_ELEMENTS) -> Found:
+    """Up to `wanted` lists of shapes that begin with the known ones."""
+    found = Found()
+    accepted = (
+        shapes for shapes in _guesses(known, rig.op.input_count) if _accepts(rig, shapes, found, limit)
+    )
+    found.shapes = list(islice(accepted, wanted))
+    return found
+
+
+def ask_for_shapes(rig: Rig, known: Shapes, limit: float = MOST_ELEMENTS) -> Found:
+    """Let inference fill in the other inputs, as it does for the weights of a network."""
+    found = Found()
+    rig.announce("shape inference")
+    unknown = [None] * (rig.op.input_count - len(known))
+    try:
+        inputs, _ = _core.refine_shapes(rig.op, [*known, *unknown], [None] * rig.op.output_count)
+    except MXNetError:
+        return found
+    shapes = tuple(
+        tuple(FREE_LENGTH if n == UNKNOWN else n for n in shape) for shape in inputs if shape is not None
+    )
+    if len(shapes) == len(inputs) and _accepts(rig, shapes, found, limit):
+        found.shapes = [shapes]
+    return found
+
+
+def _mixtures(dtype: int, count: int) -> Iterable[Codes]:
+    """All alike, then with other types for indices or parameters."""
+    yield (dtype,) * count
+    for other in (INT32, INT64, FLOAT32) if count > 1 else ():
+        yield (dtype, *[other] * (count - 1))
+        for odd in range(count) if other != FLOAT32 else ():
+            yield tuple(other if index == odd else dtype for index in range(count))
+
+
+def _accepts_dtypes(rig: Rig, dtypes: Codes, found: Found) -> bool:
+    text = ", ".join(map(dtype_name, dtypes)) or "no inputs"
+    rig.announce("dtype inference", text)
+    try:
+        _, outputs = _core.refine_dtypes(rig.op, dtypes, [UNKNOWN] * rig.op.output_count)
+    except MXNetError as error:
+        found.refuse("dtype inference", text, reason_of(error))
+        return False
+    if UNKNOWN in outputs:
+        found.refuse("dtype inference", text, f"it left the dtype of output {outputs.index(UNKNOWN)} unset")
+    return UNKNOWN not in outputs
+
+
+def find_dtypes(rig: Rig, given: Codes | None) -> Found:
+    """At most one accepted list for each dtype, float32 first. Given dtypes come before that."""
+    found = Found()
+    if given is not None and not _accepts_dtypes(rig, given, found):
+        return found
+    found.codes = [] if given is None else [given]
+    for dtype in range(len(DTYPES)):
+        mixtures = _mixtures(dtype, rig.op.input_count)
+        if given:  # inputs that differ from the first, such as indices, stay as they are
+            mixtures = [tuple(dtype if code == given[0] else code for code in given)]
+        accepted = next((codes for codes in mixtures if _accepts_dtypes(rig, codes, found)), None)
+        if accepted is not None and accepted not in found.codes:
+            found.codes.append(accepted)
+    return found
+
+
+def _storage_guesses(shapes: Shapes) -> Iterator[Codes]:
+    yield (DENSE,) * len(shapes)
+    for stype in (CSR, ROW_SPARSE):
+        fitting = tuple(stype if len(shape) == 2 or (shape and stype != CSR) else DENSE for shape in shapes)
+        yield fitting[:1] + (DENSE,) * (len(shapes) - 1)
+        yield fitting
+
+
+def find_stypes(rig: Rig, shapes: Shapes, dtypes: Codes, given: Sequence[Codes] = ()) -> Found:
+    found = Found()
+    text = ", ".join(f"{dtype_name(dtype)} {shape}" for dtype, shape in zip(dtypes, shapes, strict=True))
+    for stypes in dict.fromkeys(given or _storage_guesses(shapes)):
+        rig.announce("storage inference", text)
+        try:
+            _core.infer_outputs(rig.op, list(zip(shapes, dtypes, stypes, strict=True)))
+        except MXNetError as error:
+            found.refuse("storage inference", text, reason_of(error))
+        else:
+            if all(stypes[:1] != earlier[:1] for earlier in found.codes):
+                found.codes.append(stypes)
+    return found

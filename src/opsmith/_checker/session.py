@@ -1,0 +1,68 @@
+"""One operator in the child process, through however many crashes it causes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from . import faults, worker
+from .cases import Case, Dims
+from .child import Child
+from .ledger import Ledger
+from .mistakes import Mistake, Outcome
+
+MOST_CRASHES = 4
+
+
+@dataclass(frozen=True)
+class Job:
+    """An operator, and what the user said about its inputs."""
+
+    name: str
+    packed: bytes
+    attributes: dict[str, str] = field(default_factory=dict)
+    shapes: tuple[Dims, ...] = ()
+    case: Case | None = None
+    registry: worker.PackedRegistry = field(default_factory=dict)
+
+
+class GiveUp(Exception):
+    """No further experiment can run, for the reason given."""
+
+
+class Session:
+    def __init__(self, child: Child, job: Job, ledger: Ledger) -> None:
+        self._child, self._job, self._ledger = child, job, ledger
+        self._crashes = 0
+        self._has_hung = False
+        self.is_tainted = False  # the child's memory may be damaged
+        self.last_inputs = ""
+        self.facts = self._take_up()
+
+    def _take_up(self) -> worker.Facts:
+        job = self._job
+        count = len(job.case.arrays if job.case else job.shapes) or 2
+        outcome = self._child.run(worker.take_up, job.registry, job.packed, job.attributes, count).outcome
+        if isinstance(outcome, worker.Facts):
+            return outcome
+        if outcome.fatal_step == "loading":
+            raise GiveUp(outcome.symptoms[0].what)
+        self._ledger.record(outcome, "none yet")
+        for step, error in outcome.errors.items():
+            raise GiveUp(f"{step} failed: {error}")
+        raise GiveUp("reading the attributes did not return")
+
+    def run(self, experiment: Callable[..., Outcome], *arguments: Any, may_crash: bool = False) -> Outcome:
+        """The outcome, with the stray accesses added. It is of the experiment's own class only if that ended."""
+        if self._has_hung or self._crashes >= MOST_CRASHES:
+            reason = "a call that did not return" if self._has_hung else f"{MOST_CRASHES} crashes"
+            self._ledger.notes.append(f"Checking stopped after {reason}, so some inputs were never tried.")
+            raise GiveUp(f"checking stopped after {reason}")
+        if not self._child.is_running:
+            self._take_up()
+        outcome, events, self.last_inputs = self._child.run(experiment, *arguments)
+        strays = faults.stray_accesses(events, list(self.facts.input_names))
+        self.is_tainted |= bool(strays)
+        self._has_hung = any(symptom.mistake is Mistake.HANG for symptom in outcome.symptoms)
+        self._crashes += outcome.fatal_step is not None and not may_crash
+        outcome.symptoms[:0] = strays
+        return outcome

@@ -1,0 +1,93 @@
+"""Which shapes to try an operator with: small ones of each rank, then the sizes at which loops go wrong."""
+
+from collections.abc import Iterable, Iterator
+from itertools import product
+from math import inf, prod
+
+from . import search
+from .cases import Dims
+from .ledger import Ledger
+from .mistakes import Outcome
+from .search import Found, Shapes
+from .session import GiveUp, Session
+
+# Each row holds shapes for the first input, of which the first that inference accepts is used. Lengths differ
+# where they can, so that swapping two axes shows.
+SMALL = (
+    [(3, 5), (5, 5), (4, 4)],
+    [(13,), (4,), (3,)],
+    [(2, 3, 5), (3, 3, 3), (2, 4, 4)],
+    [(2, 3, 7, 9), (2, 4, 8, 8)],
+)
+UNUSUAL = [(2, 3, 4, 5, 6), *product(range(1, 17)), *product(range(1, 9), repeat=2), (1, 3, 32, 32)]
+# By rank. Every row of these is a multiple of 64 bytes, so even aligned memory ends right at its guard.
+ALIGNED = {1: [(64,)], 2: [(4, 16), (16, 16)], 3: [(2, 4, 16)], 4: [(2, 4, 16, 16)]}
+ODD = {1: [(563,)], 2: [(33, 17), (23, 23)], 3: [(5, 11, 9)], 4: [(3, 5, 11, 9)]}
+# More than 32,768 elements, from where a backend kernel is shared among threads.
+LARGE = {1: [(33_667,)], 2: [(257, 131), (191, 191), (256, 144)], 3: [(17, 45, 47)], 4: [(3, 3, 61, 67)]}
+
+
+class ShapeFinder:
+    def __init__(self, session: Session, ledger: Ledger) -> None:
+        self._session, self._ledger = session, ledger
+        self._count = session.facts.input_count
+        self._may_ask = self._count > 1
+        self.refusal = ""
+
+    def keep(self, outcome: Outcome) -> Found:
+        """Record what a search showed about inference."""
+        if not isinstance(outcome, Found):
+            self._ledger.record(outcome, self._session.last_inputs)
+            return Found()
+        self._ledger.record(outcome, outcome.culprit)
+        self.refusal = self.refusal or outcome.refusal
+        return outcome
+
+    def complete(self, known: Shapes, wanted: int = 1, limit: float = search.MOST_ELEMENTS) -> list[Shapes]:
+        outcome = self._session.run(search.guess_shapes, known, wanted, limit)
+        shapes = self.keep(outcome).shapes
+        if shapes or outcome.fatal_step or not self._may_ask or len(known) >= self._count:
+            return shapes
+        # An operator need not cope with unknown shapes, so a crash here is not held against it.
+        outcome = self._session.run(search.ask_for_shapes, known, limit, may_crash=True)
+        self._may_ask = outcome.fatal_step is None
+        return outcome.shapes if isinstance(outcome, Found) else []
+
+    def first_of(self, candidates: Iterable[Dims], wanted: int = 1) -> list[Shapes]:
+        return next(filter(None, (self.complete((shape,), wanted) for shape in candidates)), [])
+
+    def given(self, shapes: Shapes) -> list[Shapes]:
+        """Fewer shapes than inputs are completed, and several times as many are several calls."""
+        count = self._count
+        if count == 0 or (len(shapes) > count and len(shapes) % count):
+            raise GiveUp(f"the operator takes {count} input{'s' * (count != 1)}, but was given {len(shapes)}")
+        found = []
+        for start in range(0, len(shapes), count):
+            self.refusal = ""
+            found += self.complete(shapes[start : start + count], limit=inf) or self.give_up()
+        return found
+
+    def small(self) -> list[Shapes]:
+        found: list[Shapes] = []
+        for candidates in SMALL:
+            # Several partners for the first shape show inference that never compares its inputs.
+            found += self.first_of(candidates, wanted=1 if found else 3)
+        return list(dict.fromkeys(found or self.first_of(UNUSUAL))) or self.give_up(
+            "no shape that was tried is accepted, so give the inputs or their shapes. For example, "
+        )
+
+    def awkward(self, model: Dims) -> Iterator[Shapes]:
+        """Variations on a shape that works. If all else is fixed, the first axis may still be free."""
+        rank, rest = len(model), model[1:]
+        yield from self.first_of([(1,) * rank, (1, *rest)])
+        yield from self.first_of([*ALIGNED.get(rank, ()), (16, *rest)])
+        yield from self.first_of([*ODD.get(rank, ()), (33, *rest)])
+        if rest:
+            yield from self.first_of([(0, *rest)])
+
+    def large(self, model: Dims) -> list[Shapes]:
+        rest = model[1:]
+        return self.first_of([*LARGE.get(len(model), ()), (33_667 // prod(rest) | 1, *rest)])
+
+    def give_up(self, advice: str = "") -> list[Shapes]:
+        raise GiveUp(advice + self.refusal if self.refusal else "inference did not return")

@@ -1,0 +1,145 @@
+"""The child process: it takes up one operator at a time, and runs the experiments that it is sent."""
+
+import functools
+import io
+import pickle
+import resource
+import traceback
+import warnings
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from .. import _core, _pickling, _registry  # noqa: F401 (_pickling teaches pickle about operators)
+from .._registry import Definition
+from ..base import MXNetError
+from ..library import Library
+from ..library._load import open_library
+from .cases import Case
+from .mistakes import Outcome
+from .rig import Rig, reason_of, to_numpy
+
+# By whether it is reached through `Custom` and by name: a definition's plain fields, and all of it packed.
+PackedRegistry = dict[tuple[bool, str], tuple[dict[str, Any], bytes]]
+
+
+@functools.cache
+def _reopen(path: Path, file: Path) -> Library:
+    return Library(path, file)
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        # The child opens the very file that the parent has in memory, beside the libraries that it needs.
+        if isinstance(value, Library):
+            return _reopen, (value.path, value._file)
+        return super().reducer_override(value)
+
+
+def pack(value: object) -> bytes:
+    stream = io.BytesIO()
+    _Packer(stream).dump(value)
+    return stream.getvalue()
+
+
+def pack_registry() -> PackedRegistry:
+    """The operators that were added to this process, since the one under test may call them."""
+    packed = {}
+    for is_custom, table in enumerate((_registry.operators, _registry.custom_operators)):
+        for name, definition in list(table.items()):
+            if definition is not _registry.builtins.get(name):
+                fields = {
+                    key: value for key, value in vars(definition).items() if key not in ("create", "library")
+                }
+                with suppress(pickle.PicklingError, TypeError):
+                    packed[bool(is_custom), name] = fields, pack(definition)
+    return packed
+
+
+def _create_packed(packed: bytes, attributes: Mapping[str, str]) -> _core.Operator:
+    definition: Definition = pickle.loads(packed)
+    return definition.create(attributes)
+
+
+def _adopt_registry(packed: PackedRegistry) -> None:
+    """Nothing is unpacked or loaded until it is used."""
+    for (is_custom, name), (fields, definition) in packed.items():
+        table = _registry.custom_operators if is_custom else _registry.operators
+        table[name] = Definition(create=functools.partial(_create_packed, definition), **fields)
+        _registry.announce("Custom" if is_custom else name)
+
+
+@dataclass
+class Listing(Outcome):
+    operators: tuple[tuple[tuple[str, ...], bytes], ...] = ()  # the names of each, and its packed definition
+
+
+def list_library(rig: Rig, path: Path) -> Listing:
+    rig.announce("loading")
+    definitions = open_library(path)._definitions
+    return Listing(operators=tuple(((d.name, *d.aliases), pack(d)) for d in definitions))
+
+
+@dataclass
+class Facts(Outcome):
+    input_count: int = 0
+    input_names: tuple[str, ...] = ()
+    has_backward: bool = False
+    mutates_first_input: bool = False
+
+
+def take_up(
+    rig: Rig, registry: PackedRegistry, packed: bytes, attributes: dict[str, str], likely_input_count: int
+) -> Facts:
+    rig.announce("loading")
+    _adopt_registry(registry)
+    definition: Definition = pickle.loads(packed)
+    if definition.count_attribute:
+        attributes = {definition.count_attribute: str(likely_input_count), **attributes}
+    rig.announce("reading the attributes")
+    op = rig.op = definition.configure(attributes)
+    return Facts(
+        input_count=op.input_count,
+        input_names=tuple(op.input_names),
+        has_backward=op.has_backward,
+        mutates_first_input=0 in op.mutable_inputs,
+    )
+
+
+@dataclass
+class Trial(Outcome):
+    is_finite: bool = False
+
+
+def try_forward(rig: Rig, case: Case) -> Trial:
+    outputs = rig.forward(rig.prepare(case)).outputs
+    return Trial(is_finite=all(np.isfinite(to_numpy(output)).all() for output in outputs))
+
+
+def serve(connection_descriptor: int, fault_descriptor: int, progress_descriptor: int) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    warnings.simplefilter("ignore")
+    np.seterr(all="ignore")
+    _core.guard_memory(fault_descriptor)
+    connection, rig = Connection(connection_descriptor), Rig(progress_descriptor)
+    while True:
+        experiment: Callable[..., Outcome]
+        experiment, arguments = connection.recv()
+        rig.arrange()
+        try:
+            outcome = experiment(rig, *arguments)
+        except MXNetError as error:
+            outcome = Outcome(errors={rig.step: reason_of(error)})
+        except Exception as error:
+            if rig.step != "loading":  # a fault of the checker's own, which must not pass for the operator's
+                error.add_note(traceback.format_exc())
+                connection.send(error)
+                continue
+            outcome = Outcome(errors={rig.step: f"{type(error).__name__}: {error}"})
+        connection.send(outcome)
