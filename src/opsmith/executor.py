@@ -1,5 +1,6 @@
 """Executors: a symbol bound to arrays, ready to run forward and backward again and again."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -56,6 +57,16 @@ def _requests(grad_req: Requests, names: Sequence[str]) -> dict[str, Request]:
     return {name: parse_request("null" if text is None else text) for name, text in texts.items()}
 
 
+def _with_chosen_backend(symbol: Symbol, args: Mapping[str, NDArray], aux: Mapping[str, NDArray]) -> Symbol:
+    """MXNET_SUBGRAPH_BACKEND names a partitioner to apply to every symbol that is bound."""
+    backend = os.environ.get("MXNET_SUBGRAPH_BACKEND", "").strip()
+    if backend in ("", "NONE"):
+        return symbol
+    from ._subgraph.optimize import partition_for_bind
+
+    return partition_for_bind(symbol, backend, args, aux)
+
+
 class Executor:
     """Made by :meth:`Symbol.bind <opsmith.symbol.Symbol.bind>` or ``simple_bind``.
 
@@ -104,7 +115,8 @@ class Executor:
             if requests[name] is not Request.null
         }
         self._symbol = symbol
-        self._program = Program(symbol._graph, self.arg_dict | self.aux_dict, self._sinks, _device_of(ctx))
+        graph = _with_chosen_backend(symbol, self.arg_dict, self.aux_dict)._graph
+        self._program = Program(graph, self.arg_dict | self.aux_dict, self._sinks, _device_of(ctx))
         self.outputs = list(self._program.outputs)
 
     @property

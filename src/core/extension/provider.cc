@@ -7,6 +7,7 @@
 #include "c_attributes.h"
 #include "extension/compute_call.h"
 #include "extension/shapes.h"
+#include "guarded_memory.h"
 
 namespace opsmith::extension {
 namespace {
@@ -147,7 +148,8 @@ class ExtensionOperator : public Operator {
   void forward(const Call& call) override {
     if (!stateful && !callbacks_.forward) throw Error("the operator has no kernel for the CPU");
     const auto is_scalar = [](const Array& array) { return array.shape().empty(); };
-    if (std::none_of(call.outputs.begin(), call.outputs.end(), is_scalar)) {
+    // The checker has guards of its own, and must see the very array that the kernel writes.
+    if (guarded_memory::is_on() || std::none_of(call.outputs.begin(), call.outputs.end(), is_scalar)) {
       return compute(true, call.inputs, call.outputs, call);
     }
     std::vector<Array> outputs = call.outputs;

@@ -7,9 +7,12 @@ import threading
 import warnings
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from .. import _core, _registry, _settings
 from .._registry import Definition, Parameter
+from .._subgraph import backends
+from .._subgraph.extension import read_backends, subgraph_definition
 from ..base import MXNetError
 from . import _elf, _private_copy
 from ._build import libraries_dir
@@ -23,21 +26,36 @@ class Library:
     """The file that was asked for."""
     operators: tuple[str, ...]
     """The registered names of its operators."""
+    backends: tuple[str, ...]
+    """The names of its partitioners and graph passes, for ``optimize_for``."""
 
     def __init__(self, path: Path, file: Path) -> None:
         self.path = path
         self._file = file  # the one that is in memory; it never changes
-        self._definitions = _read_definitions(_core.SharedObject(os.fsencode(file)), self)
+        self._definitions, self._backends = _read_contents(_core.SharedObject(os.fsencode(file)), self)
         self.operators = tuple(definition.name for definition in self._definitions)
+        self.backends = tuple(backend.name for backend in self._backends)
         self._origin: object = None  # libraries of one origin are versions of each other
 
     def __repr__(self) -> str:
-        return f"<Library {self.path.name}: {', '.join(self.operators) or 'no operators'}>"
+        return f"<Library {self.path.name}: {self._summary}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from .._pickling import reduce_library
+
+        return reduce_library(self)
+
+    @property
+    def _summary(self) -> str:
+        names = [*self.operators, *(f"backend {name}" for name in self.backends)]
+        return ", ".join(names) or "no operators"
 
 
 def _extension_definition(
     extension: _core.ExtensionLibrary, index: int, registration: _core.ExtensionRegistration, library: Library
 ) -> Definition:
+    if registration.is_subgraph_op:
+        return subgraph_definition(extension, index, library)
     create = partial(extension.configure, index)
     if registration.declaration is None:
         return Definition(registration.name, create, library=library)
@@ -49,14 +67,16 @@ def _extension_definition(
     )
 
 
-def _read_definitions(shared_object: _core.SharedObject, library: Library) -> list[Definition]:
+def _read_contents(
+    shared_object: _core.SharedObject, library: Library
+) -> tuple[list[Definition], list[backends.Backend]]:
     is_backend, is_extension = shared_object.exports("opsmith_backend"), shared_object.exports("_opVersion")
     if not is_backend and not is_extension:
         raise MXNetError(
             "it is a shared library, but not one of operators: it exports neither _opVersion, "
             "which mxnet/lib_api.h provides, nor opsmith_backend, which opsmith/backend.h does"
         )
-    definitions = []
+    definitions, graph_backends = [], []
     if is_backend:
         definitions += _registry.backend_definitions(_core.BackendLibrary(shared_object), library)
     if is_extension:
@@ -64,13 +84,14 @@ def _read_definitions(shared_object: _core.SharedObject, library: Library) -> li
         definitions += [
             _extension_definition(extension, *item, library) for item in enumerate(extension.registrations)
         ]
+        graph_backends = read_backends(extension, library)
 
     seen = set()
     for name in (name for definition in definitions for name in (definition.name, *definition.aliases)):
         if name in seen:
             raise MXNetError(f"it registers the operator {name} twice")
         seen.add(name)
-    return definitions
+    return definitions, graph_backends
 
 
 _lock = threading.RLock()
@@ -125,6 +146,11 @@ def _warn_of_replacements(library: Library) -> None:
                     f"{library.path.name} replaces the operator {name} of {existing.library.path.name}",
                     stacklevel=4,
                 )
+    for name in library.backends:
+        old = backends.registered.get(name)
+        if old and (old.library is None or old.library._origin != library._origin):
+            owner = f" of {old.library.path.name}" if old.library else ""
+            warnings.warn(f"{library.path.name} replaces the backend {name}{owner}", stacklevel=4)
 
 
 def register_library(library: Library) -> None:
@@ -136,8 +162,12 @@ def register_library(library: Library) -> None:
                 name for name, old in _registry.operators.items() if previous and old.library is previous
             ]:
                 _registry.unregister(name)
+            for backend in previous._backends if previous else ():
+                if backends.registered.get(backend.name) is backend:
+                    backends.unregister(backend.name)
             _current[library._origin] = library
         _registry.register(library._definitions)
+        backends.registered.update({backend.name: backend for backend in library._backends})
 
 
 def load(path: str | os.PathLike[str], verbose: bool = True) -> Library:
@@ -145,10 +175,11 @@ def load(path: str | os.PathLike[str], verbose: bool = True) -> Library:
 
     The library is an MXNet extension, whichever header built it, or a library of backend operators. Loading
     a file again after rebuilding it gives the new code; symbols and executors made earlier keep the old.
+    Its partitioners and graph passes become backends of ``optimize_for``.
     Replacing a built-in operator or another library's warns. If anything is wrong, nothing is added.
     """
     library = open_library(path)
     register_library(library)
     if verbose:
-        print(f"Loaded {library.path.name}: {', '.join(library.operators) or 'no operators'}")
+        print(f"Loaded {library.path.name}: {library._summary}")
     return library

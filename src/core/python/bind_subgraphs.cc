@@ -1,0 +1,75 @@
+// What opsmith/_subgraph needs of the core: a library's partitioners, passes and subgraph operators.
+#include "bindings.h"
+#include "extension/backends.h"
+#include "extension/provider.h"
+#include "inference.h"
+
+namespace opsmith::python {
+namespace {
+
+using extension::Parameters;
+using extension::Partitioner;
+using extension::Pass;
+using extension::Selector;
+using extension::Strategy;
+
+// The compute callbacks of a library's subgraph operator. A Python operator wraps them, and takes
+// everything else from the inner graph.
+struct SubgraphKernel {
+  std::shared_ptr<Operator> op;
+};
+
+void bind_backends(py::module_& module) {
+  py::classh<Selector>(module, "ExtensionSelector")
+      .def("select", &Selector::select)
+      .def("select_input", &Selector::select_input)
+      .def("select_output", &Selector::select_output)
+      .def("filter", &Selector::filter)
+      .def("reset", &Selector::reset);
+
+  py::classh<Strategy>(module, "ExtensionStrategy")
+      .def_readonly("name", &Strategy::name)
+      .def_readonly("subgraph_op", &Strategy::subgraph_op)
+      .def_property_readonly("has_supported_ops",
+                             [](const Strategy& self) { return self.supported_ops_token != nullptr; })
+      .def_property_readonly("has_review", [](const Strategy& self) { return self.review_token != nullptr; })
+      .def("supported_ops", &Strategy::supported_ops)
+      .def("create_selector", &Strategy::create_selector)
+      .def("review", &Strategy::review);
+
+  py::classh<Partitioner>(module, "ExtensionPartitioner")
+      .def_readonly("name", &Partitioner::name)
+      .def_property_readonly("strategies", [](const Partitioner& self) { return self.strategies; });
+
+  py::classh<Pass>(module, "ExtensionPass")
+      .def_readonly("name", &Pass::name)
+      .def("run", [](const Pass& self, const std::string& json, const Attributes& options,
+                     const Parameters& args, const Parameters& aux) {
+        const Pass::Result result = self.run(json, options, args, aux);
+        return py::make_tuple(py::bytes(result.json), result.new_args, result.new_aux);
+      });
+
+  module.def("read_partitioners", extension::read_partitioners);
+  module.def("read_passes", extension::read_passes);
+}
+
+}  // namespace
+
+void bind_subgraphs(py::module_& module) {
+  bind_backends(module);
+
+  py::classh<SubgraphKernel>(module, "SubgraphKernel")
+      .def(py::init(
+          [](std::shared_ptr<const extension::Library> library, size_t index, const Attributes& attributes) {
+            return SubgraphKernel{extension::configure(std::move(library), index, attributes)};
+          }))
+      .def("create_state", [](SubgraphKernel& self, const Call& call) { return self.op->create_state(call); })
+      .def("forward", [](SubgraphKernel& self, const Call& call) { self.op->forward(call); })
+      .def("backward", [](SubgraphKernel& self, const Call& call) { self.op->backward(call); });
+
+  module.def("infer_output_stypes", [](Operator& op, std::vector<int> inputs) {
+    return infer_storage_types(op, inputs, op.output_count, false);
+  });
+}
+
+}  // namespace opsmith::python

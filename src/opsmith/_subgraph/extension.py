@@ -1,0 +1,206 @@
+"""The partitioners, passes and subgraph operators of an MXNet extension library."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from .. import _core, _registry
+from .._backprop import Request
+from .._dtypes import DENSE
+from .._formats.symbol_json import read_graph
+from .._registry import Definition
+from ..base import MXNetError
+from ..ndarray import NDArray
+from ..symbol._graph import Entry, Graph, Node
+from .backends import Backend
+from .cutting import Cut, Heads, copy_graph
+from .job import Facts, Job
+from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, library_json
+from .partition import Strategy
+from .regions import GroupSelector, Selector
+
+if TYPE_CHECKING:
+    from ..library import Library
+
+SHAPES, DTYPES = "__ext_shape__", "__ext_dtype__"
+
+# The ABI cannot say whether a state has a Backward. This is how the default one fails in each header.
+_NO_BACKWARD = ("its state does not override Backward", "Operator does not support backward")
+
+
+class LibraryRegion(SubgraphOperator):
+    def __init__(
+        self, library: _core.ExtensionLibrary, index: int, attributes: Mapping[str, str], heads: Heads
+    ) -> None:
+        super().__init__(library.registrations[index].name, attributes, heads)
+        self._kernel = _core.SubgraphKernel(
+            library, index, {**attributes, GRAPH_ATTRIBUTE: library_json(heads)}
+        )
+        self._may_have_backward = True
+        self.stops_gradient = False  # its own backward may think otherwise
+
+    def create_backend_state(self, call: _core.Call) -> _core.State:
+        return self._kernel.create_state(call)
+
+    def run_backend(self, call: _core.Call, backend_state: Any) -> None:
+        self._kernel.forward(_core.Call(call.inputs, call.outputs, state=backend_state, device=call.device))
+
+    def run_backend_backward(self, call: _core.Call, backend_state: Any) -> bool:
+        if not self._may_have_backward:
+            return False
+        gradients = [_core.allocate(x.shape, x._dtype, DENSE, call.device) for x in call.inputs]
+        try:
+            self._kernel.backward(
+                _core.Call(
+                    call.inputs,
+                    call.outputs,
+                    call.output_grads,
+                    gradients,
+                    (),
+                    backend_state,
+                    device=call.device,
+                )
+            )
+        except MXNetError as error:
+            if not str(error).endswith(_NO_BACKWARD):
+                raise
+            self._may_have_backward = False
+            return False
+        for destination, gradient, request in zip(call.input_grads, gradients, call.requests, strict=True):
+            if request != Request.null:
+                (_core.accumulate if request == Request.add else _core.assign)(destination, gradient)
+        return True
+
+
+def subgraph_definition(extension: _core.ExtensionLibrary, index: int, library: "Library") -> Definition:
+    create = NeedsGraph(partial(LibraryRegion, extension, index))
+    description = "Runs a region that a partitioner cut out. It cannot be called directly."
+    return Definition(extension.registrations[index].name, create, description, library=library)
+
+
+def _annotations(facts: Facts, values: Iterable[int], unknown_shape: str) -> dict[str, str]:
+    def listed(items: Iterable[object]) -> str:
+        return f"[{','.join(map(str, items))}]"
+
+    values = list(values)
+    shapes = (facts.shapes[value] for value in values)
+    return {
+        SHAPES: listed(unknown_shape if shape is None else listed(shape) for shape in shapes),
+        DTYPES: listed(facts.dtypes[value] for value in values),
+    }
+
+
+def _annotated(heads: Heads, job: Job, unknown_shape: str) -> tuple[Heads, Facts | None]:
+    """The graph with shapes and dtypes written on its nodes. As in MXNet, only if some array was given."""
+    if job.skip_infer or not (job.args or job.aux):
+        return heads, None
+    graph = Graph(heads)
+    facts = job.infer(graph)
+
+    def annotate(node: Node) -> Node:
+        annotations = _annotations(facts, (graph.values[entry] for entry in node.outputs), unknown_shape)
+        op = node.op
+        if op and node.definition and node.definition.attributes is None and not node.subgraphs:
+            op = node.definition.configure(op.attributes | annotations)  # it may be looking for them
+        return replace(node, attributes={**node.attributes, **annotations}, op=op)
+
+    return copy_graph(graph, heads, annotate), facts
+
+
+def _lendable(arrays: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    """A library takes every array for dense, and for one that it may write to."""
+    return {
+        name: _core.copy_as(x, DENSE) if x._stype != DENSE or x._read_only else x
+        for name, x in arrays.items()
+    }
+
+
+class _LibraryStrategy(Strategy):
+    def __init__(
+        self, heads: Heads, job: Job, callbacks: _core.ExtensionStrategy, library: "Library"
+    ) -> None:
+        heads, self.facts = _annotated(heads, job, unknown_shape="[None]")
+        super().__init__(heads, _region_operator(callbacks, library))
+        self.callbacks = callbacks
+        self.options = job.options
+        self.merge_repeats = job.options.get("dedup_subgraph") == "True"
+        self.args, self.aux = _lendable(job.args), _lendable(job.aux)
+
+    def selector(self) -> Selector:
+        text = library_json(self.heads)
+        if self.callbacks.has_supported_ops:
+            return GroupSelector(self.callbacks.supported_ops(text, len(self.graph.nodes), self.options))
+        return self.callbacks.create_selector(text, self.options)
+
+    def _annotations(self, entries: Sequence[Entry]) -> dict[str, str]:
+        if self.facts is None:
+            return {}
+        return _annotations(self.facts, (self.graph.values[entry] for entry in entries), "[None]")
+
+    def input_attributes(self, entry: Entry) -> dict[str, str]:
+        attributes = super().input_attributes(entry) | self._annotations([entry])
+        if self.callbacks.has_review:
+            attributes["isAux"] = str(entry.node.op is None and entry.name in self.graph.auxiliary_states)
+        return attributes
+
+    def review(self, cut: Cut, index: int) -> Mapping[str, str] | None:
+        blank = f"[{',' * (len(cut.outputs) - 1)}]"
+        attributes = {SHAPES: blank, DTYPES: blank} | self._annotations(cut.outputs)
+        if not self.callbacks.has_review:
+            return attributes
+        # A review can reach only the arrays of its own variables. Passing all would take quadratic time.
+        names = [entry.name for _, entry in cut.inputs if entry.node.op is None]
+        args, aux = ({name: x[name] for name in names if name in x} for x in (self.args, self.aux))
+        added = self.callbacks.review(library_json(cut.heads), index, self.options, args, aux)
+        return None if added is None else attributes | added
+
+
+def _region_operator(callbacks: _core.ExtensionStrategy, library: "Library") -> Definition:
+    name = callbacks.subgraph_op
+    own = (definition for definition in library._definitions if definition.name == name)
+    if (definition := next(own, None) or _registry.operators.get(name)) is None:
+        raise MXNetError(
+            f"the strategy {callbacks.name} replaces regions with {name}, which is not an operator"
+        )
+    return definition
+
+
+def _partition(partitioner: _core.ExtensionPartitioner, library: "Library", heads: Heads, job: Job) -> Heads:
+    for callbacks in partitioner.strategies:
+        heads = _LibraryStrategy(heads, job, callbacks, library).partition()
+    return heads
+
+
+def _run_pass(graph_pass: _core.ExtensionPass, heads: Heads, job: Job) -> Heads:
+    heads, _ = _annotated(heads, job, unknown_shape="None")
+    text, new_args, new_aux = graph_pass.run(
+        library_json(heads), job.options, _lendable(job.args), _lendable(job.aux)
+    )
+    for name in (*new_args, *new_aux):
+        job.args.pop(name, None)
+        job.aux.pop(name, None)
+    job.args.update(new_args)
+    job.aux.update(new_aux)
+    try:
+        return read_graph(text, from_library=True)
+    except MXNetError as error:
+        raise MXNetError(f"the pass returned a graph that cannot be used: {error}") from None
+
+
+def read_backends(extension: _core.ExtensionLibrary, library: "Library") -> list[Backend]:
+    partitioners = [
+        Backend(item.name, partial(_partition, item, library), library=library)
+        for item in _core.read_partitioners(extension)
+    ]
+    passes = [
+        Backend(item.name, partial(_run_pass, item), is_pass=True, library=library)
+        for item in _core.read_passes(extension)
+    ]
+    for kind, found in (("partitioner", partitioners), ("pass", passes)):
+        names = [backend.name for backend in found]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise MXNetError(f"it registers the {kind} {repeated[0]} twice")
+    # As in MXNet, a partitioner hides a pass of the same name.
+    taken = {backend.name for backend in partitioners}
+    return partitioners + [backend for backend in passes if backend.name not in taken]

@@ -1,0 +1,74 @@
+"""What a translation rule is, and the table of them all."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .package import openvino
+
+Value = Any  # a node or an output in an OpenVINO model
+Dims = tuple[int, ...]
+
+
+class Site(NamedTuple):
+    """One node to translate. Its result is reshaped to `output_shapes`, so a rule need not do that."""
+
+    op: Any  # those written in Python hold their attributes as fields, parsed and with defaults
+    inputs: Sequence[Value]
+    input_shapes: Sequence[Dims]
+    output_shapes: Sequence[Dims]
+
+    @property
+    def x(self) -> Value:
+        return self.inputs[0]
+
+    @property
+    def shape(self) -> Dims:
+        return self.input_shapes[0]
+
+
+class Rule(NamedTuple):
+    translate: Callable[[Any, Site], Value | list[Value]]  # its first argument is the opset
+    weights: Sequence[int] = ()  # the inputs that are worth compiling in as constants
+    objection: Callable[[Any], str | None] = lambda op: None  # to an operator's attributes
+
+
+RULES: dict[str, Rule] = {}
+
+Translate = Callable[[Any, Site], Any]
+
+
+def rule(*names: str, **fields: Any) -> Callable[[Translate], Translate]:
+    def add(translate: Translate) -> Translate:
+        RULES.update(dict.fromkeys(names, Rule(translate, **fields)))
+        return translate
+
+    return add
+
+
+def opset() -> Any:
+    return openvino().opset13
+
+
+def number(value: float) -> Value:
+    with np.errstate(over="ignore"):
+        return opset().constant(np.array(value, np.float32))
+
+
+def integers(values: Sequence[int] | int) -> Value:
+    return opset().constant(np.array(values, np.int64))
+
+
+def reshape(x: Value, shape: Sequence[int]) -> Value:
+    return opset().reshape(x, integers(shape), special_zero=False)
+
+
+def along(x: Value, axis: int, rank: int) -> Value:
+    """A vector, shaped to broadcast along one axis."""
+    return reshape(x, [-1 if other == axis % rank else 1 for other in range(rank)])
+
+
+def float_attribute(attributes: Mapping[str, str], key: str, default: str = "1") -> float:
+    """For the operators written in C++, whose parsed attributes Python cannot see."""
+    return float(attributes.get(key, default))

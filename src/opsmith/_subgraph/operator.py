@@ -1,0 +1,238 @@
+"""The operator that stands for a region. Its inner graph decides everything but how forward is computed."""
+
+import threading
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, NoReturn, TypeVar
+
+from .. import _core
+from .._backprop import Request, Step, steps_between
+from .._dtypes import DENSE, DTYPES, UNKNOWN
+from .._formats.symbol_json import write_graph
+from .._registry import Definition, failure
+from ..base import MXNetError
+from ..ndarray import NDArray
+from ..symbol._graph import Graph, Node, ordered_nodes
+from ..symbol._inference import Inference, Shape, infer_dtypes, infer_shapes
+from .cutting import Heads, UniqueNames, copy_graph
+from .interpreter import Interpreter
+
+GRAPH_ATTRIBUTE = "subgraph_sym_json"
+EXTRA_INPUTS = "__ext_extra_inputs__"
+IN_TRAINING = "it ran in training mode, and the backend is for inference"
+
+Item = TypeVar("Item")
+
+
+def library_json(heads: Heads) -> str:
+    return write_graph(heads, with_version=False, always_attrs=True)
+
+
+class RecentCache(Generic[Item]):
+    """What a backend made for the sets of shapes that were used last."""
+
+    CAPACITY = 16
+
+    def __init__(self) -> None:
+        self._items: dict[Hashable, Item] = {}
+        self._lock = threading.RLock()
+
+    def get(self, key: Hashable, make: Callable[[], Item]) -> Item:
+        with self._lock:
+            item = self._items[key] = self._items.pop(key) if key in self._items else make()
+            if len(self._items) > self.CAPACITY:
+                del self._items[next(iter(self._items))]
+            return item
+
+
+@dataclass
+class Activity:
+    """What has become of a region so far, for mx.subgraph.report."""
+
+    compilations: int = 0
+    backend_runs: int = 0
+    runtime_runs: int = 0
+    reason: str | None = None  # for the latest run in the runtime
+
+
+@dataclass
+class RegionState:
+    backend_state: Any = None
+    interpreter: Interpreter | None = None
+    backend_ran: bool = False  # the latest forward
+    states_before: dict[int, NDArray] = field(default_factory=dict)  # auxiliary states, by input
+
+
+def _with_distinct_variables(heads: Heads) -> Heads:
+    """Inputs go by position, so variables that MXNet happened to name alike must not be taken for one."""
+    graph = Graph(heads)
+    if len(graph.variables) + len(graph.operations) == len(graph.nodes):
+        return heads
+    names = UniqueNames()
+
+    def renamed(node: Node) -> Node:
+        return node if node.op else replace(node, name=names.after(node.name))
+
+    return copy_graph(graph, heads, renamed)
+
+
+class SubgraphOperator(_core.Operator):
+    """A backend overrides `run_backend`. What that declines is computed from the inner graph."""
+
+    backend_writes_states = True
+
+    def __init__(self, name: str, attributes: Mapping[str, str], heads: Heads) -> None:
+        super().__init__()
+        self.heads = _with_distinct_variables(heads)
+        self.graph = graph = Graph(self.heads)
+        self.activity = Activity()
+        self.name = name
+        self.attributes = dict(attributes)
+
+        # A pass may append inputs that only the backend's own code knows about.
+        extra = attributes.get(EXTRA_INPUTS, "0")
+        if not extra.isdecimal() or len(extra) > 4:
+            raise MXNetError(f"{EXTRA_INPUTS} is not a count: {extra}")
+        self.input_count = len(graph.variables) + int(extra)
+        self.output_count = len(heads)
+        self._mutable = [i for i, name in enumerate(graph.variables) if name in graph.auxiliary_states]
+        self.mutable_inputs = self._mutable
+        self.stateful = self.has_backward = self.honours_requests = True
+        steps = [Step(op, inputs, outputs) for _, op, inputs, outputs in graph.operations]
+        _, differentiable = steps_between(steps, graph.variables.values(), graph.outputs)
+        self.stops_gradient = differentiable.isdisjoint(graph.outputs)
+
+    # Inference
+
+    def _exchange(
+        self, inference: Inference[Any], inputs: Sequence[Any], outputs: Sequence[Any]
+    ) -> tuple[list[Any], list[Any]]:
+        """Tell the inner graph what is known of the outputs too, and read off what it makes of that."""
+        for value, fact in zip(self.graph.outputs, outputs, strict=True):
+            if inference.is_known(fact) and not inference.is_known(inference.facts[value]):
+                inference._learn(value, fact)
+        inference.run()
+        found = [inference.facts[value] for value in self.graph.variables.values()]
+        return [*found, *inputs[len(found) :]], [inference.facts[value] for value in self.graph.outputs]
+
+    def infer_shape(self, inputs: Sequence[Shape], outputs: Sequence[Shape]) -> tuple[list[Any], list[Any]]:
+        given = dict(zip(self.graph.variables, inputs, strict=False))
+        return self._exchange(infer_shapes(self.graph, given), inputs, outputs)
+
+    def infer_dtype(self, inputs: Sequence[int], outputs: Sequence[int]) -> tuple[list[Any], list[Any]]:
+        pairs = zip(self.graph.variables, inputs, strict=False)
+        given = {name: DTYPES[dtype] for name, dtype in pairs if dtype != UNKNOWN}
+        return self._exchange(infer_dtypes(self.graph, given), inputs, outputs)
+
+    def infer_storage(
+        self, inputs: Sequence[int], outputs: Sequence[int], backward: bool
+    ) -> tuple[Sequence[int], Sequence[int]]:
+        if backward:
+            return inputs, [DENSE] * len(outputs)
+        stypes = dict(zip(self.graph.variables.values(), inputs, strict=False))
+        for _, op, sources, results in self.graph.operations:
+            found = _core.infer_output_stypes(op, [stypes[value] for value in sources])
+            stypes.update(zip(results, found, strict=True))
+        return inputs, [stypes[value] for value in self.graph.outputs]
+
+    # What a backend overrides
+
+    def create_backend_state(self, call: _core.Call) -> Any:
+        return None
+
+    def run_backend(self, call: _core.Call, backend_state: Any) -> str | None:
+        """Compute the outputs and return None, or return why the runtime has to."""
+        raise NotImplementedError
+
+    def run_backend_backward(self, call: _core.Call, backend_state: Any) -> bool:
+        """Compute the gradients, or return False if the backend has no backward."""
+        return False
+
+    # What the core calls
+
+    def create_state(self, call: _core.Call) -> RegionState:
+        return RegionState(self.create_backend_state(call))
+
+    def forward(self, call: _core.Call) -> None:
+        assert call.state is not None
+        state: RegionState = call.state.value
+        if self._mutable and self.backend_writes_states:
+            inputs = call.inputs
+            state.states_before = {index: _core.copy_as(inputs[index], DENSE) for index in self._mutable}
+
+        reason = self.run_backend(call, state.backend_state)
+        state.backend_ran = reason is None
+        if state.backend_ran:
+            self.activity.backend_runs += 1
+            return
+        self.activity.runtime_runs += 1
+        self.activity.reason = reason
+        state.interpreter = state.interpreter or Interpreter(self.graph)
+        state.interpreter.forward(self._own(call.inputs), call.outputs, call.training, call.device)
+
+    def backward(self, call: _core.Call) -> None:
+        assert call.state is not None
+        state: RegionState = call.state.value
+        if state.backend_ran and self.run_backend_backward(call, state.backend_state):
+            return
+        interpreter = self._replay(call, state) if state.backend_ran else state.interpreter
+        assert interpreter is not None
+        interpreter.backward(call)
+        count = len(self.graph.variables)
+        for gradient, request in zip(call.input_grads[count:], call.requests[count:], strict=True):
+            if request == Request.write:
+                gradient._numpy().fill(0)
+
+    def _replay(self, call: _core.Call, state: RegionState) -> Interpreter:
+        """The backend kept none of the inner values, so compute them again, with no second side effect.
+
+        Backends compute what inference does, and the gradient has to be that of the same function.
+        """
+        inputs = self._own(call.inputs)
+        for index in self._mutable:
+            inputs[index] = _core.copy_as(state.states_before.get(index, inputs[index]), DENSE)
+        outputs = [_core.allocate(x.shape, x._dtype, x._stype, x._device) for x in call.outputs]
+        interpreter = Interpreter(self.graph)
+        interpreter.forward(inputs, outputs, False, call.device)
+        return interpreter
+
+    def _own(self, inputs: list[NDArray]) -> list[NDArray]:
+        return inputs[: len(self.graph.variables)]
+
+
+@dataclass(frozen=True)
+class NeedsGraph:
+    """The `create` of a subgraph operator's Definition: attributes alone are not enough to make one."""
+
+    build: Callable[[Mapping[str, str], Heads], SubgraphOperator]
+
+    def __call__(self, attributes: Mapping[str, str]) -> NoReturn:
+        raise MXNetError("it is a subgraph operator, which only a partitioner can place")
+
+
+def make_operator(
+    definition: Definition, attributes: Mapping[str, str], subgraphs: Sequence[Heads]
+) -> _core.Operator:
+    """The operator of a node that holds a graph."""
+    try:
+        if len(subgraphs) != 1 or not subgraphs[0]:
+            raise MXNetError("a node can hold only one subgraph, which needs at least one output")
+        if isinstance(definition.create, NeedsGraph):
+            return definition.create.build(attributes, tuple(subgraphs[0]))
+    except MXNetError as error:
+        raise failure(definition.name, "reading the subgraph", str(error), attributes) from error.__cause__
+
+    # An ordinary operator can replace a region too, and then keeps its own inference.
+    graph_attribute = {GRAPH_ATTRIBUTE: library_json(subgraphs[0])} if definition.attributes is None else {}
+    op = definition.configure({**attributes, **graph_attribute})
+    op.attributes = dict(attributes)
+    inputs = sum(node.op is None for node in ordered_nodes(subgraphs[0])) + int(
+        attributes.get(EXTRA_INPUTS, 0)
+    )
+    if (op.input_count, op.output_count) != (inputs, len(subgraphs[0])):
+        reason = (
+            f"it has {op.input_count} inputs and {op.output_count} outputs, but the region has {inputs} and "
+            f"{len(subgraphs[0])}; an operator that takes any region is registered with setIsSubgraphOp"
+        )
+        raise failure(definition.name, "reading the subgraph", reason, attributes)
+    return op
