@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <map>
 
 #include "error.h"
 #include "native_call.h"
@@ -13,21 +12,7 @@ namespace {
 constexpr size_t kBytes = kStateCount * sizeof(std::mt19937);
 
 // Seeding five megabytes takes milliseconds, so it waits until the states are asked for.
-struct DeviceStates {
-  std::vector<std::mt19937> states;
-  std::optional<uint32_t> pending_seed;
-};
-
-uint32_t seed_of_all = 0;
-auto& devices = *new std::map<int, DeviceStates>;
-
-uint32_t first_state_seed(uint32_t seed, int offset) { return 127 * seed + offset; }
-
-DeviceStates& find(int device) {
-  const auto [entry, is_new] = devices.try_emplace(device);
-  if (is_new) entry->second.pending_seed = first_state_seed(seed_of_all, device);
-  return entry->second;
-}
+std::optional<uint32_t> pending_seed = 0;
 
 // Each state fills one stretch of the array, of about 64 elements until the states run out.
 template <typename T, template <typename> class Distribution>
@@ -51,25 +36,16 @@ void fill(const Array& array) {
 
 }  // namespace
 
-std::mt19937* states(int device) {
-  DeviceStates& entry = find(device);
-  if (entry.pending_seed) {
-    entry.states.resize(kStateCount);
-    for (int i = 0; i < kStateCount; ++i)
-      entry.states[i].seed(static_cast<uint32_t>(*entry.pending_seed + i));
-    entry.pending_seed.reset();
-  }
-  return entry.states.data();
+std::mt19937* states(int) {
+  static std::mt19937* const all = new std::mt19937[kStateCount];
+  for (int i = 0; pending_seed && i < kStateCount; ++i) all[i].seed(uint32_t{127} * *pending_seed + i);
+  pending_seed.reset();
+  return all;
 }
 
-void seed(uint32_t seed, std::optional<int> device) {
+void seed(uint32_t seed, std::optional<int>) {
   const ExtensionScope scope{CapturedOutput(false), {}};
-  if (device) {
-    find(*device).pending_seed = first_state_seed(seed, 0);
-    return;
-  }
-  seed_of_all = seed;
-  for (auto& [id, entry] : devices) entry.pending_seed = first_state_seed(seed, id);
+  pending_seed = seed;
 }
 
 void fill_uniform(const Array& array) { fill<std::uniform_real_distribution>(array); }

@@ -35,7 +35,7 @@ _entered: ContextVar[tuple[Context, ...]] = ContextVar("contexts", default=(Cont
 
 
 def cpu(device_id: int = 0) -> Context:
-    """The CPU. All its numbers mean the same memory, but each has random states of its own."""
+    """The CPU. All its numbers mean the same device."""
     return Context("cpu", device_id)
 
 

@@ -11,7 +11,7 @@ __all__ = ["normal", "randn", "seed", "uniform"]
 
 
 def seed(seed_state: int, ctx: Context | Literal["all"] = "all") -> None:
-    """Seed one device's random states, or those of all. The numbers drawn are the ones that MXNet draws.
+    """Seed the random states, which all CPU devices share. The numbers drawn are those that MXNet draws.
 
     >>> mx.random.seed(7)
     >>> first = mx.nd.random.uniform(shape=3).asnumpy()

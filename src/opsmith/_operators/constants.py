@@ -45,9 +45,9 @@ class Sampler(NumpyOperator):
         return super().infer_dtype([], [FLOAT32 if self.dtype is None else self.dtype])
 
     def draw(self, fill: Callable[[_core.Array], None], call: _core.Call) -> Array:
-        """Standard samples for the output. Those for float16 are drawn as float32."""
+        """Standard samples for the output. As in MXNet, those for float16 are drawn as float64."""
         out = call.outputs[0]
-        sample = _core.allocate(out.shape, FLOAT64 if out._dtype == FLOAT64 else FLOAT32, DENSE, call.device)
+        sample = _core.allocate(out.shape, FLOAT32 if out._dtype == FLOAT32 else FLOAT64, DENSE, call.device)
         fill(sample)
         return sample._numpy()
 
