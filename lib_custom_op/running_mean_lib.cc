@@ -88,6 +88,19 @@ MXReturnValue inferShape(const Attributes&, std::vector<Shape>* inputs, std::vec
   outputs->at(1) = average;
   return MX_SUCCESS;
 }
+
+// Dense is the default, but without this MXNet's simple_bind fails on an auxiliary state.
+MXReturnValue inferStorage(const Attributes&, std::vector<int>* inputs, std::vector<int>* outputs) {
+  for (int& storage : *inputs) {
+    if (storage == kRowSparseStorage || storage == kCSRStorage) {
+      MX_ERROR_MSG << "the inputs must be dense; convert them with tostype('default')";
+      return MX_FAIL;
+    }
+    storage = kDefaultStorage;
+  }
+  std::fill(outputs->begin(), outputs->end(), kDefaultStorage);
+  return MX_SUCCESS;
+}
 // [inference-end]
 
 // [forward-start]
@@ -150,6 +163,7 @@ REGISTER_OP(running_mean)
     .setMutateInputs(mutateInputs)
     .setInferType(inferType)
     .setInferShape(inferShape)
+    .setInferSType(inferStorage)
     .setForward(forward, "cpu")
     .setBackward(backward, "cpu");
 // [register-end]

@@ -106,21 +106,38 @@ MXReturnValue forward(const Attributes&, std::vector<MXTensor>* inputs, std::vec
 // [forward-end]
 
 // [backward-start]
-// The gradient of a transpose is the transpose of the gradient.
+// The gradient of a transpose is the transpose of the gradient. That arrives dense or, as it does in MXNet's
+// executor, stored like the output.
 MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::vector<MXTensor>* outputs,
                        const OpResource&) {
-  if (inputs->at(0).stype != kDefaultStorage || outputs->at(0).stype != kDefaultStorage) {
-    MX_ERROR_MSG << "gradients must be dense; attach the input's with attach_grad(stype='default')";
+  MXTensor& output_grad = inputs->at(0);
+  if (outputs->at(0).stype != kDefaultStorage) {
+    MX_ERROR_MSG << "the input's gradient must be dense; use attach_grad(stype='default')";
     return MX_FAIL;
   }
   const int64_t rows = outputs->at(0).shape[0];
   const int64_t columns = outputs->at(0).shape[1];
-  const float* output_grad = inputs->at(0).data<float>();
   float* input_grad = outputs->at(0).data<float>();
-  for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      input_grad[row * columns + column] = output_grad[column * rows + row];
+
+  if (output_grad.stype == kDefaultStorage) {
+    const float* dense = output_grad.data<float>();
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        input_grad[row * columns + column] = dense[column * rows + row];
+      }
     }
+    return MX_SUCCESS;
+  }
+  if (output_grad.stype != kRowSparseStorage) {
+    MX_ERROR_MSG << "the output's gradient must be dense, or stored like the output";
+    return MX_FAIL;
+  }
+  const MXSparse& sparse = *output_grad.data<MXSparse>();
+  const float* values = static_cast<const float*>(sparse.data);
+  std::fill(input_grad, input_grad + rows * columns, 0.0f);
+  for (int64_t k = 0; k < sparse.indices_len; ++k) {
+    for (int64_t row = 0; row < rows; ++row)
+      input_grad[row * columns + sparse.indices[k]] = values[k * rows + row];
   }
   return MX_SUCCESS;
 }

@@ -52,6 +52,18 @@ OPSMITH_LOCAL void checkDTypeHasKernel(const mxnet::ext::CustomOp& op, int dtype
   findKernel(*declared, /*is_backward=*/false, /*device=*/nullptr, dtype);
 }
 
+OPSMITH_LOCAL mxnet::ext::MXReturnValue allDense(const Attrs&, std::vector<int>* inputs,
+                                                 std::vector<int>* outputs) {
+  for (int& storage : *inputs) {
+    if (storage > mxnet::ext::kDefaultStorage) {
+      throw std::invalid_argument("the operator takes dense inputs only; use tostype('default')");
+    }
+    storage = mxnet::ext::kDefaultStorage;
+  }
+  for (int& storage : *outputs) storage = mxnet::ext::kDefaultStorage;
+  return mxnet::ext::MX_SUCCESS;
+}
+
 }  // namespace internal
 }  // namespace opsmith
 
@@ -114,7 +126,8 @@ OPSMITH_EXPORT int _opCallInferSType(mxnet::ext::inferSType_t token, OPSMITH_ATT
   return guarded([&]() -> bool {
     const mxnet::ext::CustomOp& op = *bindingOf(token).op;
     const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
-    return inferCodes(op.infer_storage_type, attrs, inputs, input_count, outputs, output_count);
+    const mxnet::ext::inferSType_t infer = op.infer_storage_type ? op.infer_storage_type : allDense;
+    return inferCodes(infer, attrs, inputs, input_count, outputs, output_count);
   });
 }
 

@@ -188,8 +188,12 @@ OPSMITH_EXPORT void _opRegGet(int index, const char** name, int* is_subgraph_op,
     giveToken(op.parse_attrs || has_defaults, &published.inference, parse);
     giveToken(op.infer_type || has_defaults, &published.inference, infer_type);
     giveToken(op.infer_shape || has_defaults, &published.inference, infer_shape);
-    giveToken(op.infer_storage_type != nullptr, &published.inference, infer_storage);
-    giveToken(op.mutate_inputs || published.has_mutable_input, &published.inference, mutate);
+    const bool mutates = op.mutate_inputs || published.has_mutable_input;
+    giveToken(mutates, &published.inference, mutate);
+    // MXNet's own default for storage fails on an operator with no inputs, and on an auxiliary state
+    // that simple_bind has yet to create. These get ours.
+    const bool declares_no_input = has_defaults && Declaration::of(op)->inputs.empty();
+    giveToken(op.infer_storage_type || mutates || declares_no_input, &published.inference, infer_storage);
     return true;
   });
 }
