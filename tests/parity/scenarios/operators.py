@@ -1,5 +1,7 @@
 """Calling an operator by name, eagerly and in a graph."""
 
+import ctypes
+
 import numpy as np
 
 
@@ -68,3 +70,14 @@ def symbolic(mx, case):
         executor.backward(head_gradients(mx, outputs), is_train=case.training)
         result["gradients"] = to_numpy(gradients.values())
     return {**result, "inputs afterwards": to_numpy(arrays.values())}
+
+
+def registered_names(mx, names):
+    """MXNet only: the name under which each operator or alias is registered."""
+    found = {}
+    for name in names:
+        handle, real_name = ctypes.c_void_p(), ctypes.c_char_p()
+        mx.base.check_call(mx.base._LIB.NNGetOpHandle(name.encode(), ctypes.byref(handle)))
+        mx.base.check_call(mx.base._LIB.MXSymbolGetAtomicSymbolName(handle, ctypes.byref(real_name)))
+        found[name] = real_name.value
+    return found
