@@ -10,7 +10,7 @@ import pybind11
 sys.path.insert(0, str(Path(__file__).parent / "docs" / "_ext"))
 
 project = "Opsmith"
-extensions = ["guide", "sphinx.ext.autodoc", "sphinx_copybutton", "sphinx_design"]
+extensions = ["guide", "guide.runtime_reference", "sphinx.ext.autodoc", "sphinx_copybutton", "sphinx_design"]
 
 # The repository's root is the source folder, so pages must be told apart from everything else.
 include_patterns = ["index.md", "tutorials/**.md", "docs/**.md"]
@@ -23,6 +23,9 @@ nitpicky = True
 # Other projects' types have no target here, because the build fetches no inventories.
 nitpick_ignore_regex = [("py:(class|data|exc|obj)", r"(?!opsmith\.).*"), ("cpp:identifier", ".*")]
 autodoc_member_order = "bysource"
+autodoc_typehints = "none"
+autodoc_default_options = {"members": True}
+toc_object_entries = False
 
 guide_doctest_setup = "import numpy as np\nimport opsmith as mx"
 _runtime_flags = ["-std=c++17", "-Isrc/opsmith/include"]

@@ -1,0 +1,72 @@
+"""Directives that write reference pages from the runtime itself, so that those pages cannot drift."""
+
+import inspect
+from collections.abc import Iterator
+
+import click
+from docutils import nodes
+from docutils.parsers.rst import Parser
+from docutils.utils import new_document
+from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
+from sphinx.util.typing import ExtensionMetadata
+
+from opsmith import _registry
+from opsmith._cli import main
+from opsmith._registry import Definition, python_path
+from opsmith._signatures import signature
+
+from .gate import generated_block
+
+
+def _operator_entry(definition: Definition) -> Iterator[str]:
+    """One operator, as reStructuredText, in which the descriptions are written."""
+    yield f".. py:function:: {python_path(definition.name)}{signature(definition, ())}"
+    yield "   :module: mx.nd"
+    yield ""
+    yield from (f"   {line}" for line in inspect.cleandoc(definition.description).splitlines())
+    yield ""
+    if definition.aliases:
+        yield "   Also " + ", ".join(f"``{python_path(alias)}``" for alias in definition.aliases) + "."
+        yield ""
+    for parameter in definition.inputs or ():
+        yield f"   - ``{parameter.name}``: {parameter.description}"
+    for parameter in definition.attributes or ():
+        yield f"   - ``{parameter.name}`` ({parameter.type}): {parameter.description}"
+    yield ""
+
+
+class BuiltInOperators(SphinxDirective):
+    """``{built-in-operators} public`` or ``internal``: an entry for each such operator in the registry."""
+
+    required_arguments = 1
+
+    def run(self) -> list[nodes.Node]:
+        definitions = sorted(set(_registry.builtins.values()), key=lambda d: python_path(d.name).lower())
+        wants_internal = self.arguments[0] == "internal"
+        chosen = [d for d in definitions if python_path(d.name).startswith("_internal.") == wants_internal]
+        document = new_document(self.get_source_info()[0], self.state.document.settings)
+        Parser().parse("\n".join(line for d in chosen for line in _operator_entry(d)), document)
+        return list(document.children)
+
+
+class CommandLine(SphinxDirective):
+    """``{command-line}``: a section for each subcommand, holding its ``--help``."""
+
+    def run(self) -> list[nodes.Node]:
+        root = click.Context(main, info_name="opsmith", terminal_width=100, max_content_width=100)
+        result: list[nodes.Node] = [generated_block(main.get_help(root))]
+        for name in main.list_commands(root):
+            command = main.get_command(root, name)
+            assert command is not None
+            section = nodes.section(ids=[f"opsmith-{name}"])
+            section += nodes.title(text=f"opsmith {name}")
+            section += generated_block(command.get_help(click.Context(command, root, name)))
+            result.append(section)
+        return result
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    app.add_directive("built-in-operators", BuiltInOperators)
+    app.add_directive("command-line", CommandLine)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}
