@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "error.h"
 #include "native_call.h"
@@ -13,6 +14,8 @@ constexpr size_t kBytes = kStateCount * sizeof(std::mt19937);
 
 // Seeding five megabytes takes milliseconds, so it waits until the states are asked for.
 std::optional<uint32_t> pending_seed = 0;
+
+thread_local bool uses_spare_states = false;
 
 // Each state fills one stretch of the array, of about 64 elements until the states run out.
 template <typename T, template <typename> class Distribution>
@@ -36,7 +39,13 @@ void fill(const Array& array) {
 
 }  // namespace
 
+bool use_spare_states(bool on) { return std::exchange(uses_spare_states, on); }
+
 std::mt19937* states(int) {
+  if (uses_spare_states) {
+    static std::mt19937* const spare = new std::mt19937[kStateCount];
+    return spare;
+  }
   static std::mt19937* const all = new std::mt19937[kStateCount];
   for (int i = 0; pending_seed && i < kStateCount; ++i) all[i].seed(uint32_t{127} * *pending_seed + i);
   pending_seed.reset();

@@ -18,6 +18,10 @@ std::mt19937* states(int device);
 // Without a device, seeds all of them, each differently.
 void seed(uint32_t seed, std::optional<int> device);
 
+// While this is on, the calling thread draws from a spare set of states. It can then tell whether an operator
+// draws at all, whatever other threads do, and without moving the user's numbers. Returns the old setting.
+bool use_spare_states(bool on);
+
 // Fill a float32 or float64 array from [0, 1), or from the standard normal distribution.
 void fill_uniform(const Array& array);
 void fill_normal(const Array& array);

@@ -43,6 +43,7 @@ def opsmith(line: str, cell: str) -> None:
         vars(error)["_render_traceback_"] = lambda: lines
         raise
     names = [f"mx.nd.{_registry.python_path(name)}" for name in library.operators]
+    names += [f"backend {name}" for name in library.backends]
     print(f"Loaded {', '.join(names)}" if names else "Compiled; the cell registers no operators")
 
 
