@@ -23,7 +23,7 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs,
     dtypes[i] = array.dtype();
     stypes[i] = array.stype();
     devices[i] = "cpu";
-    device_indices[i] = array.device();
+    device_indices[i] = 0;  // as in MXNet, where all CPU devices are one to a library
     versions[i] = array.storage()->version();
     data[i] = array.stype() == kDense ? array.data() : nullptr;
     indices[i] = indptr[i] = nullptr;

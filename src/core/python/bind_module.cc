@@ -67,4 +67,5 @@ PYBIND11_MODULE(_core, module) {
   module.def("random_fingerprint", random::fingerprint);
   module.def("save_random_states", [](int device) { return py::bytes(random::save(device)); });
   module.def("restore_random_states", random::restore);
+  module.def("use_spare_states", random::use_spare_states);
 }
