@@ -8,7 +8,8 @@ import click
 from .._registry import Definition, python_path
 from .._signatures import signature
 from ..base import MXNetError
-from ..library._load import open_library
+from ..library._load import load, open_library
+from ._model_report import is_model_file, report
 
 
 def _describe_operator(definition: Definition) -> Iterator[str]:
@@ -30,11 +31,39 @@ def _describe_operator(definition: Definition) -> Iterator[str]:
     yield f"    {', '.join(facts)}"
 
 
-@click.command("inspect")
-@click.argument("path", type=click.Path(path_type=Path))
-def command(path: Path) -> None:
-    """List the operators in a library. This loads the library, and so runs its code."""
+def _describe_library(path: Path) -> Iterator[str]:
     library = open_library(path)
-    click.echo(f"{path.name}: {len(library.operators)} operator{'s' * (len(library.operators) != 1)}")
+    yield f"{path.name}: {len(library.operators)} operator{'s' * (len(library.operators) != 1)}"
     for definition in library._definitions:
-        click.echo("\n" + "\n".join(_describe_operator(definition)))
+        yield ""
+        yield from _describe_operator(definition)
+    if library.backends:
+        yield ""
+        yield f"backends for optimize_for: {', '.join(library.backends)}"
+
+
+def _printable(line: str) -> str:
+    """A name in a file must not be able to steer the terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in line)
+
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command("inspect")
+@click.argument("path", type=_FILE)
+@click.option("--params", type=_FILE, help="A model's parameters. By default, the latest epoch beside it.")
+@click.option("--library", "libraries", type=_FILE, multiple=True, help="Load a model's custom operators.")
+def command(path: Path, params: Path | None, libraries: tuple[Path, ...]) -> None:
+    """Describe a library of operators, or a saved model.
+
+    For a library, this lists its operators. That loads the library, and so runs its code.
+
+    For a model's -symbol.json or .params file, it lists the inputs, outputs and operators, counts the
+    parameters, and says what cannot run. That runs no code, except that of any --library.
+    """
+    for library in libraries:
+        load(library, verbose=False)
+    is_model = params is not None or is_model_file(path)
+    for line in list(report(path, params) if is_model else _describe_library(path)):
+        click.echo(_printable(line))

@@ -54,7 +54,7 @@ class _Reader:
         """Every size passes through here before anything is allocated for it."""
         if byte_count > self._left:
             raise MXNetError(
-                f"it is truncated or damaged: {byte_count:,} more bytes are needed, and {self._left:,} are left"
+                f"it is truncated or damaged: {byte_count:,} more bytes are needed, {self._left:,} are left"
             )
         self._left -= byte_count
         return byte_count

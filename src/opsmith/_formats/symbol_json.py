@@ -37,16 +37,17 @@ def _subgraph_package() -> ModuleType:
     return import_module(".._subgraph", __package__)
 
 
-def missing_operator(node: SavedNode) -> str | None:
-    """The name of the node's operator, if it is not loaded."""
+def operator_name(node: SavedNode) -> str:
+    """All operators written in Python are saved as `Custom`, and told apart by an attribute."""
+    return f"Custom:{node.attributes.get('op_type', '')}" if node.op == "Custom" else str(node.op)
+
+
+def is_loaded(node: SavedNode) -> bool:
     if node.subgraphs:
         _subgraph_package()
-    if node.op is not None and node.op not in _registry.operators:
-        return node.op
-    op_type = node.attributes.get("op_type")
-    if node.op == "Custom" and op_type is not None and op_type not in _registry.custom_operators:
-        return f"Custom:{op_type}"
-    return None
+    if node.op == "Custom" and "op_type" in node.attributes:
+        return node.attributes["op_type"] in _registry.custom_operators
+    return node.op is None or node.op in _registry.operators
 
 
 def advice(missing: Iterable[str]) -> str:
@@ -58,7 +59,7 @@ def advice(missing: Iterable[str]) -> str:
 
 
 def build(saved: SavedGraph) -> tuple[Entry, ...]:
-    missing = Counter(filter(None, map(missing_operator, saved.all_nodes())))
+    missing = Counter(operator_name(node) for node in saved.all_nodes() if not is_loaded(node))
     if missing:
         listed = ", ".join(f"{name!r} ({count} node{'s' * (count != 1)})" for name, count in missing.items())
         raise MXNetError(f"it uses operators that are not loaded: {listed}; first {advice(missing)}")

@@ -68,7 +68,8 @@ class SymbolBlock:
                 raise MXNetError(f"the input {name!r} is listed twice")
         if not any(name in symbol._graph.variables for name in self._input_names):
             raise MXNetError(
-                f"the symbol has no variable {listed(self._input_names)}; it has {listed(symbol.list_inputs())}"
+                f"the symbol has no variable {listed(self._input_names)}; "
+                f"it has {listed(symbol.list_inputs())}"
             )
 
         self._params = ParameterDict()

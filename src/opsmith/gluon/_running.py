@@ -15,7 +15,7 @@ from ..symbol._graph import Entry, Graph, Node
 
 
 class Binding:
-    """An executor for inputs of one set of shapes. It shares the parameters, and copies inputs and outputs."""
+    """An executor for one set of input shapes. It shares the parameters, and copies inputs and outputs."""
 
     def __init__(
         self,
