@@ -67,8 +67,11 @@ void* allocate(size_t bytes) {
   }
   const bool huge = size >= 2 * kHugePage;
   void* block = nullptr;
-  if (posix_memalign(&block, huge ? kHugePage : kAlignment, size) != 0) {
-    throw Error("cannot allocate " + std::to_string(bytes) + " bytes: out of memory");
+  const auto obtain = [&] { return posix_memalign(&block, huge ? kHugePage : kAlignment, size) == 0; };
+  if (!obtain()) {
+    const std::lock_guard lock(pool.mutex);
+    pool.clear();  // what lies idle may be just what is missing
+    if (!obtain()) throw Error("cannot allocate " + std::to_string(bytes) + " bytes: out of memory");
   }
   if (huge) madvise(block, size, MADV_HUGEPAGE);
   return block;
