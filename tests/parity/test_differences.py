@@ -2,6 +2,7 @@
 
 import pytest
 
+from guide.offered import MXNET_MODULES
 from parity.harness import TESTS, RuntimeDied
 from parity.scenarios import differences
 
@@ -46,3 +47,7 @@ def test_integer_division_by_zero_does_not_end_the_process(start, ours):
     assert ours.run(differences.integer_division_by_zero) == 0
     with pytest.raises(RuntimeDied):
         start("mxnet").run(differences.integer_division_by_zero)
+
+
+def test_the_modules_that_the_page_lists_are_mxnets(mxnet):
+    assert mxnet.run(differences.missing_modules, MXNET_MODULES) == []

@@ -7,6 +7,8 @@ A build goes through these modules in order:
 - ``notebooks`` hands each page, with its outputs, to MyST-NB.
 - ``gate`` demands a proof for every code block, with help from ``examples`` and ``shell``.
 - ``summary`` says on the page what was proven, and ``downloads`` writes the notebooks to take away.
+
+``headers`` (with ``declarations``) and ``offered`` are directives that turn source into reference pages.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
     from sphinx.application import Sphinx
     from sphinx.util.typing import ExtensionMetadata
 
-_EXTENSIONS = ("notebooks", "gate", "summary", "downloads", "highlighting", "mathml")
+_EXTENSIONS = ("notebooks", "gate", "summary", "downloads", "highlighting", "mathml", "headers", "offered")
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:

@@ -1,5 +1,7 @@
 """Calls on which Opsmith departs from MXNet on purpose. Each returns something small to compare."""
 
+import importlib.util
+
 
 def added_gradient(mx):
     x = mx.nd.ones(1)
@@ -102,3 +104,7 @@ def loads_of_one_library(mx, path):
         except mx.MXNetError:
             return count
     return 5
+
+
+def missing_modules(mx, names):
+    return [name for name in names if not importlib.util.find_spec(f"{mx.__name__}.{name}")]
