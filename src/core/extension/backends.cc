@@ -19,7 +19,7 @@ struct ParameterColumns {
       dtypes.push_back(array.dtype());
       versions.push_back(array.storage()->version());
       devices.push_back("cpu");
-      device_indices.push_back(array.device());
+      device_indices.push_back(0);  // as in MXNet, where all CPU devices are one to a library
     }
   }
 

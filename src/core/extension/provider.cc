@@ -138,9 +138,8 @@ class ExtensionOperator : public Operator {
     }
     NarrowShapes narrow(shapes);
     auto state = std::make_shared<ExtensionState>(library_);
-    call("createOpState", library_->create_state, callbacks_.create_state, "cpu", request.device,
-         narrow.pointers.data(), narrow.ranks.data(), static_cast<int>(shapes.size()), dtypes.data(),
-         &state->instance);
+    call("createOpState", library_->create_state, callbacks_.create_state, "cpu", 0, narrow.pointers.data(),
+         narrow.ranks.data(), static_cast<int>(shapes.size()), dtypes.data(), &state->instance);
     if (!state->instance) throw Error("createOpState succeeded without creating a state");
     return state;
   }

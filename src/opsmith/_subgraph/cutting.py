@@ -56,9 +56,13 @@ def cut_regions(
     heads: Sequence[Entry],
     regions: Sequence[list[int]],
     merge_repeats: bool,
-    input_attributes: Callable[[Entry], Mapping[str, str]],
-) -> list[Cut]:
-    """Each edge across a region's border becomes an input or an output, or each value if `merge_repeats`."""
+    describe: Callable[[Use, Entry], tuple[str, Mapping[str, str]]],
+) -> Iterator[Cut]:
+    """Each edge across a region's border becomes an input or an output, or each value if `merge_repeats`.
+
+    `describe` gives the stem of an input variable's name, and its attributes. A region is cut only when it
+    is asked for, so those can depend on what became of the earlier ones.
+    """
     region_of = {graph.nodes[number]: index for index, region in enumerate(regions) for number in region}
     entering: list[list[tuple[Use, Entry]]] = [[] for _ in regions]
     leaving: list[list[tuple[Use, Entry]]] = [[] for _ in regions]
@@ -80,7 +84,8 @@ def cut_regions(
         inputs = []
         for use, entry in entering[index]:
             if key(use, entry) not in variables:
-                variables[key(use, entry)] = Entry(Node(names.after(entry.name), input_attributes(entry)), 0)
+                stem, attributes = describe(use, entry)
+                variables[key(use, entry)] = Entry(Node(names.after(stem), attributes), 0)
                 inputs.append((use, entry))
             stand_ins[use] = variables[key(use, entry)]
 
@@ -98,7 +103,7 @@ def cut_regions(
         positions = {use: numbers[key(use, entry)] for use, entry in leaving[index]}
         return Cut(regions[index], inner_heads, inputs, list(outputs.values()), positions)
 
-    return [cut(index) for index in range(len(regions))]
+    return map(cut, range(len(regions)))
 
 
 def replace_regions(

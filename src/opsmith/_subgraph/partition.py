@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from .._registry import Definition
 from ..base import MXNetError
 from ..symbol._graph import Entry, Graph, Node
-from .cutting import Cut, Heads, cut_regions, replace_regions
+from .cutting import Cut, Heads, Use, cut_regions, replace_regions
 from .operator import make_operator
 from .regions import EXCLUDED, GroupSelector, Selector, edges_of, find_regions
 
@@ -47,12 +47,20 @@ class Strategy:
     def partition(self) -> Heads:
         edges = edges_of(self.graph)
         regions = find_regions(self.graph, edges, self.selector())
-        cuts = cut_regions(self.graph, self.heads, regions, self.merge_repeats, self.input_attributes)
-        replacements = {}
-        for index, cut in enumerate(cuts):
-            if (attributes := self.review(cut, index)) is not None:
-                op = make_operator(self.definition, attributes, (cut.heads,))
-                replacements[cut] = Node(f"_op{index}", attributes, self.definition, op, (), (cut.heads,))
+        replacements: dict[Cut, Node] = {}
+        new_sources: dict[Use, Entry] = {}  # as in MXNet, an input is named after the region that feeds it
+
+        def describe(use: Use, entry: Entry) -> tuple[str, Mapping[str, str]]:
+            return new_sources.get(use, entry).name, self.input_attributes(entry)
+
+        for index, cut in enumerate(
+            cut_regions(self.graph, self.heads, regions, self.merge_repeats, describe)
+        ):
+            if (attributes := self.review(cut, index)) is None:
+                continue
+            op = make_operator(self.definition, attributes, (cut.heads,))
+            node = replacements[cut] = Node(f"_op{index}", attributes, self.definition, op, (), (cut.heads,))
+            new_sources.update({use: Entry(node, output) for use, output in cut.positions.items()})
         return replace_regions(self.graph, self.heads, edges, replacements, self._attributes_of_stayer)
 
     def _attributes_of_stayer(self, number: int) -> Mapping[str, str]:

@@ -21,7 +21,8 @@ UNARY: dict[str, Callable[[Any, Value], Value]] = {
     "tanh": lambda ops, x: ops.tanh(x),
 }
 ACTIVATIONS = UNARY | {
-    "softrelu": lambda ops, x: ops.softplus(x),
+    # OpenVINO's softplus dips just below zero for very negative x, which a logarithm would not forgive.
+    "softrelu": lambda ops, x: ops.relu(ops.softplus(x)),
     "softsign": lambda ops, x: ops.softsign(x),
 }
 

@@ -14,6 +14,11 @@ from . import elementwise, network  # noqa: F401 (they fill RULES)
 from .package import openvino
 from .rules import RULES, Site, Value, opset, reshape
 
+_LEFT_OUT = dict.fromkeys(
+    ("_mod", "_mod_scalar", "_rmod_scalar", "broadcast_mod"),
+    "OpenVINO's remainder is wrong for a large quotient",
+) | dict.fromkeys(("_random_normal", "_random_uniform"), "it draws random numbers")
+
 
 def check_node(node: Node, graph: Graph, facts: Facts) -> None:
     """Raises Unsupported unless OpenVINO would get the node right, as far as the facts can tell."""
@@ -21,7 +26,7 @@ def check_node(node: Node, graph: Graph, facts: Facts) -> None:
     if node.definition.library is not None or node.definition.name == "Custom":
         raise Unsupported("it is a custom operator, whose code OpenVINO cannot see")
     if node.definition.name not in RULES:
-        raise Unsupported("it has no translation to OpenVINO")
+        raise Unsupported(_LEFT_OUT.get(node.definition.name, "it has no translation to OpenVINO"))
     if objection := RULES[node.definition.name].objection(node.op):
         raise Unsupported(objection)
     for value in (graph.values[entry] for entry in (*node.inputs, *node.outputs)):
@@ -70,4 +75,6 @@ def translate(graph: Graph, shapes: Sequence[Any], constants: Mapping[int, NDArr
             outputs, translated if isinstance(translated, list) else [translated], strict=True
         ):
             values[value] = result if tuple(result.shape) == shapes[value] else reshape(result, shapes[value])
-    return openvino().Model([ops.result(values[value]) for value in graph.outputs], parameters)
+    # OpenVINO takes a result that is directly a parameter for the same tensor, and would never copy it.
+    results = [ops.result(reshape(values[value], shapes[value])) for value in graph.outputs]
+    return openvino().Model(results, parameters)
