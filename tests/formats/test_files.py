@@ -97,6 +97,14 @@ def test_saving_keeps_links_and_permissions_and_replaces_only_files(save, tmp_pa
     assert pipe.is_fifo()
 
 
+def test_a_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    (tmp_path / "file").write_bytes(b"old")
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # chmod would not stop the superuser
+    with pytest.raises(mx.MXNetError, match="file: it is read-only"):
+        SYMBOL.save(tmp_path / "file")
+    assert contents(tmp_path) == {"file": b"old"}
+
+
 def test_a_checkpoint_runs_in_an_executor(tmp_path):
     arguments = {"bn_gamma": mx.nd.ones(2), "bn_beta": mx.nd.array([10, 20])}
     states = {"bn_moving_mean": mx.nd.array([1, 2]), "bn_moving_var": mx.nd.array([3.999, 0.999])}

@@ -178,6 +178,7 @@ SPLITS = [node("split", "s", number, attrs={"num_outputs": "65536"}) for number 
         (document(X, node("null", "y", 0)), "a variable"),
         (document(X, node("relu", "y", 0, 0)), r"(?s)takes 1 input, but has 2.*node: y"),
         (document(X, node("BatchNorm", "y", 0)), "takes 5 inputs, but has 1"),
+        (document(X, node("Concat", "y", 0, param={"num_args": "9"}), version=None), "takes 9 inputs"),
         (document(X, node("Activation", "y", 0, attrs={"act_type": "odd"})), r"(?s)'odd'.*node: y"),
         (document(X, node("Dropout", "y", 0, attrs={"p": 0.5})), "'p' must be a string"),
         (document(node("null", "a\0b")), "NUL"),

@@ -73,6 +73,8 @@ def save(writers: Mapping[PathLike, Writer]) -> None:
             with _blaming("write", path):
                 target = Path(os.path.realpath(path))  # a link stays a link
                 _require_regular(target)
+                if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
+                    raise MXNetError("it is read-only")
                 draft = target.with_name(f".opsmith-{secrets.token_hex(8)}.tmp")
                 with draft.open("xb") as file:
                     drafts.append((path, draft, target))

@@ -118,7 +118,8 @@ def make_node(
         op = definition.configure(attributes)
 
     if version < legacy.FIRST_TO_LIST_AUXILIARY_STATES:
-        omitted = op.input_names[len(inputs) :]
+        states = {index for index in op.mutable_inputs if index >= len(inputs)}
+        omitted = [name for index, name in enumerate(op.input_names) if index in states]
         inputs = [*inputs, *(Entry(Node(f"{saved.name}_{name}", {}), 0) for name in omitted)]
     if len(inputs) != op.input_count:
         reason = f"it takes {op.input_count} input{'s' * (op.input_count != 1)}, but has {len(inputs)}"
