@@ -44,18 +44,15 @@ def parity(session: nox.Session) -> None:
     """Compare the runtime with real MXNet 1.9.1, which gets an environment of its own."""
     if platform.machine() != "x86_64":
         session.skip(f"MXNet 1.9.1 has no usable wheel for {platform.machine()}; parity needs x86-64")
-    # MXNet does not import with a current NumPy, and the last NumPy that suits it stops at Python 3.11.
-    python = sys.executable if sys.version_info[:2] == (3, 11) else shutil.which("python3.11")
-    if python is None:
-        session.error("MXNet needs Python 3.11: put python3.11 on the PATH")
     install(session, "tests")
-    mxnet = Path(session.virtualenv.location) / "mxnet"
-    if not (mxnet / "complete").exists():
-        session.run(python, "-m", "venv", "--without-pip", mxnet, external=True)
-        session.run("python", "-m", "pip", "--python", mxnet, "install", "--quiet", *MXNET_REQUIREMENTS)
-        (mxnet / "complete").touch()
-    environment = {"OPSMITH_MXNET_PYTHON": str(mxnet / "bin" / "python")}
-    session.run("pytest", *(session.posargs or ["tests/parity"]), env=environment)
+    session.run("pytest", *(session.posargs or ["tests/parity"]), env=real_mxnet(session))
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure Opsmith beside its peers, and rewrite the performance page's figures."""
+    install(session, "bench")
+    session.run("python", "-m", "benchmarks", *session.posargs, env=real_mxnet(session))
 
 
 @nox.session
@@ -83,6 +80,20 @@ def install(session: nox.Session, group: str) -> None:
     """Install a dependency group, and Opsmith as it is in the checkout now."""
     install_once(session, "requirements", requirements(group))
     install_once(session, "opsmith", ["--force-reinstall", "--no-deps", str(wheel(session))])
+
+
+def real_mxnet(session: nox.Session) -> dict[str, str]:
+    """Install MXNet in an environment of its own, and return the variable that points to it."""
+    # MXNet does not import with a current NumPy, and the last NumPy that suits it stops at Python 3.11.
+    python = sys.executable if sys.version_info[:2] == (3, 11) else shutil.which("python3.11")
+    if python is None:
+        session.error("MXNet needs Python 3.11: put python3.11 on the PATH")
+    folder = ROOT / ".nox" / "mxnet"
+    if not (folder / "complete").exists():
+        session.run(python, "-m", "venv", "--without-pip", folder, external=True)
+        session.run("python", "-m", "pip", "--python", folder, "install", "--quiet", *MXNET_REQUIREMENTS)
+        (folder / "complete").touch()
+    return {"OPSMITH_MXNET_PYTHON": str(folder / "bin" / "python")}
 
 
 def requirements(group: str) -> list[str]:

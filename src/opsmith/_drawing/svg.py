@@ -12,7 +12,7 @@ _INK, _FAINT_INK = "#1b1f24", "#454d57"
 _ARROW_COLOUR = "#7d8590"  # visible on a light page and on a dark one
 
 
-def _add(parent: Element, tag: str, text: str | None = None, **attributes: float | str) -> None:
+def _add(parent: Element, tag: str, text: str | None = None, /, **attributes: float | str) -> None:
     texts = {
         key.replace("_", "-"): f"{v:.1f}" if isinstance(v, float) else str(v) for key, v in attributes.items()
     }

@@ -1,0 +1,1 @@
+"""Measures Opsmith beside its peers, and writes the figures of the performance page. Run `nox -s bench`."""

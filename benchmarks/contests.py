@@ -1,0 +1,128 @@
+"""What is compared with what, and the ratio that Opsmith has to reach."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from .race import Contender, race
+from .work import ROOT
+
+US = "Opsmith"
+
+
+class Goal(NamedTuple):
+    work: str
+    ours: str
+    peers: tuple[str, ...]  # the fastest of these sets the pace
+    largest_ratio: float
+
+
+class Contest(NamedTuple):
+    contenders: dict[str, Contender]
+    rounds: int
+    goals: tuple[Goal, ...]
+
+
+def _mxnet(work: str, *arguments: object, calls: int = 1) -> Contender:
+    return Contender(work, arguments, calls, in_mxnet=True)
+
+
+def calls(scratch: Path) -> Iterator[Contest]:
+    contenders = {
+        US: Contender("small_operator.call", ("opsmith",), 200_000),
+        "tvm-ffi": Contender("small_operator.call", ("tvm-ffi",), 200_000),
+        "`np.square`": Contender("small_operator.numpy_call", (), 200_000),
+        "PyTorch": Contender("small_operator.call", ("torch",), 50_000),
+        "MXNet": _mxnet("small_operator.call", "mxnet", calls=2000),
+    }
+    yield Contest(contenders, 11, (Goal("Call a C++ operator on 16 floats", US, ("tvm-ffi",), 1),))
+
+
+def edits(scratch: Path) -> Iterator[Contest]:
+    contenders = {
+        US: Contender("small_operator.edit", ("opsmith",)),
+        "tvm-ffi": Contender("small_operator.edit", ("tvm-ffi",)),
+        "PyTorch": Contender("small_operator.edit", ("torch",)),
+        "MXNet": _mxnet("small_operator.edit", "mxnet"),
+        "Opsmith, source unchanged": Contender("small_operator.unchanged"),
+        "Opsmith, very first build": Contender("small_operator.first_build"),
+    }
+    yield Contest(contenders, 3, (Goal("Edit, build, load and call", US, ("tvm-ffi",), 0.25),))
+
+
+def kernels(scratch: Path) -> Iterator[Contest]:
+    size = 2**24
+    contenders = {
+        US: Contender("kernels.quadratic", ("opsmith", size), 10),
+        "`np.copyto`": Contender("kernels.copy", (size,), 10),
+        "MXNet": _mxnet("kernels.quadratic", "mxnet", size, calls=10),
+    }
+    yield Contest(contenders, 11, (Goal("`quadratic` on 16M floats", US, ("`np.copyto`",), 1),))
+    contenders = {
+        US: Contender("kernels.gemm", ("opsmith", "lib_custom_op/fast_gemm_lib.cc", "fast_gemm"), 10),
+        "NumPy": Contender("kernels.gemm", ("numpy",), 10),
+        "the untuned `my_gemm`": Contender(
+            "kernels.gemm", ("opsmith", "lib_custom_op/gemm_lib.cc", "my_gemm")
+        ),
+    }
+    yield Contest(contenders, 11, (Goal("`fast_gemm`, 1024³", US, ("NumPy",), 1 / 0.7),))
+
+
+def imports(scratch: Path) -> Iterator[Contest]:
+    contenders = {
+        US: Contender("kernels.importing", ("opsmith",), 2),
+        "NumPy": Contender("kernels.importing", ("numpy",), 2),
+        "MXNet": _mxnet("kernels.importing", "mxnet"),
+    }
+    yield Contest(contenders, 9, (Goal("Start Python and import", US, ("NumPy",), 1.5),))
+
+
+def networks(scratch: Path) -> Iterator[Contest]:
+    compiled, plain, peers = "Opsmith with OpenVINO", "Opsmith, plain", ("MXNet executor", "MXNet block")
+    for name, goals in {
+        "resnet18_v1": (
+            Goal("ResNet-18, compiled", compiled, peers, 1.05),
+            Goal("ResNet-18, plain", plain, peers, 5),
+        ),
+        "mobilenetv2_1.0": (Goal("MobileNet v2, compiled", compiled, peers, 0.85),),
+    }.items():
+        race({"export": _mxnet("graphs.export", name, str(scratch))}, rounds=1)
+        prefix = str(scratch / name)
+        contenders = {
+            compiled: Contender("graphs.network", ("opsmith", prefix, "openvino"), 20),
+            plain: Contender("graphs.network", ("opsmith", prefix), 3),
+            peers[0]: _mxnet("graphs.network", "mxnet", prefix, calls=20),
+            peers[1]: _mxnet("graphs.network_as_block", prefix, calls=20),
+        }
+        yield Contest(contenders, 11, goals)
+
+    contenders = {
+        compiled: Contender("graphs.arithmetic_chain", ("opsmith", "openvino"), 20),
+        plain: Contender("graphs.arithmetic_chain", ("opsmith",), 10),
+        "MXNet": _mxnet("graphs.arithmetic_chain", "mxnet", calls=10),
+    }
+    yield Contest(
+        contenders, 11, (Goal("Eight operators on 4M floats, compiled", compiled, ("MXNet",), 0.25),)
+    )
+
+
+def long_graphs(scratch: Path) -> Iterator[Contest]:
+    import opsmith as mx
+
+    library = str(mx.library.build(ROOT / "lib_custom_op/subgraph_lib.cc"))
+    contenders = {
+        US: Contender("graphs.partition", ("opsmith", library, 10_000)),
+        "MXNet": _mxnet("graphs.partition", "mxnet", library, 10_000),
+    }
+    yield Contest(contenders, 1, (Goal("Partition a chain of 10,000 nodes", US, ("MXNet",), 0.05),))
+
+
+CONTESTS = {contest.__name__: contest for contest in (calls, edits, kernels, imports, networks, long_graphs)}
+
+# What is run at the usual size and at ten times that: a description, the work, its first arguments, the size.
+GROWTH = [
+    ("`quadratic` on {:,} floats", "kernels.quadratic", ("opsmith",), 16_000_000),
+    ("Build, infer, bind and run a chain of {:,} nodes", "graphs.build_bind_and_run", (), 10_000),
+    ("Run a chain of {:,} operators on 1M floats (4 MB)", "graphs.chain_inference", (), 100),
+    ("Load {:,} operators and call each", "small_operator.many_operators", (), 100),
+]
