@@ -1,5 +1,6 @@
 #include "dlpack.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace opsmith::dlpack {
@@ -75,6 +76,31 @@ void check_device(const Tensor& tensor) {
   throw Refusal("the device " + name + " is not supported; move the array to the CPU first");
 }
 
+void check_well_formed(const Tensor& tensor) {
+  if (tensor.rank < 0 || (tensor.rank > 0 && !tensor.shape)) throw Refusal("the capsule holds no shape");
+  const Dims shape(tensor.shape, tensor.shape + tensor.rank);
+  if (std::any_of(shape.begin(), shape.end(), [](int64_t length) { return length < 0; })) {
+    throw Refusal("the capsule's shape has a negative length");
+  }
+  if (!tensor.data && element_count(shape) > 0) throw Refusal("the capsule points to no memory");
+}
+
+// An array that goes back and forth makes a chain of loans, each of which keeps the one before it alive.
+// They are ended one after another, since ending each inside the next would overflow the stack.
+void end_without_recursion(const std::function<void()>& give_back) {
+  static thread_local std::vector<std::function<void()>>* waiting = nullptr;
+  if (waiting) return waiting->push_back(give_back);
+  std::vector<std::function<void()>> queue;
+  waiting = &queue;
+  give_back();
+  while (!queue.empty()) {
+    const std::function<void()> next = std::move(queue.back());
+    queue.pop_back();
+    next();
+  }
+  waiting = nullptr;
+}
+
 char* first_element(const Tensor& tensor) { return static_cast<char*>(tensor.data) + tensor.byte_offset; }
 
 bool is_compact_and_aligned(const Tensor& tensor, const Spec& spec) {
@@ -118,13 +144,16 @@ VersionedLoan* lend_versioned(const Array& array, bool is_copy) {
 
 LegacyLoan* lend_legacy(const Array& array) {
   if (array.storage()->read_only()) {
-    throw Refusal("the array is read-only, which a DLPack capsule older than version 1.0 cannot say");
+    throw Refusal(
+        "the array is read-only, which a DLPack capsule older than version 1.0 cannot say; "
+        "lend a copy() of it");
   }
   return Lender<LegacyLoan>::lend(array);
 }
 
 void check_borrowable(const Tensor& tensor, std::optional<bool> copy) {
   check_device(tensor);
+  check_well_formed(tensor);
   if (!is_compact_and_aligned(tensor, spec_of(tensor)) && copy == false) {
     throw Refusal("the source is strided or misaligned, so it must be copied, and copy=False forbids that");
   }
@@ -132,7 +161,8 @@ void check_borrowable(const Tensor& tensor, std::optional<bool> copy) {
 
 Array borrow(const Tensor& tensor, bool read_only, std::optional<bool> copy,
              std::function<void()> give_back) {
-  auto storage = std::make_shared<Storage>(first_element(tensor), read_only, std::move(give_back));
+  auto release = [give_back = std::move(give_back)] { end_without_recursion(give_back); };
+  auto storage = std::make_shared<Storage>(first_element(tensor), read_only, std::move(release));
   const Spec spec = spec_of(tensor);
   const bool compact = is_compact_and_aligned(tensor, spec);
   // An empty tensor may have no address, and has nothing to share.

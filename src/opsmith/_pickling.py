@@ -5,7 +5,6 @@ like any pickle, these run code when they are loaded.
 """
 
 import contextlib
-import copyreg
 import dataclasses
 import pickle
 import tempfile
@@ -39,16 +38,17 @@ _libraries: dict[str, Library] = {}  # each that has left or arrived, by the dig
 def reduce_library(library: Library) -> Reduced:
     content = library._file.read_bytes()
     _libraries.setdefault(digest([content]), library)
-    return _receive_library, (library.path.name, digest([str(library._origin)]), content)
+    return _receive_library, (library.path.name, library._origin, content)
 
 
-def _receive_library(file_name: str, origin: str, content: bytes) -> Library:
+def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
     key = digest([content])
     with _lock:
         if key not in _libraries:
             folder = _settings.cache_dir() / "received"
             library = open_library(_save(folder / key / file_name, content))
-            library._origin = folder / origin  # a rebuilt library succeeds its earlier version here too
+            # A rebuilt library succeeds its earlier version here too, but never one that was loaded here.
+            library._origin = folder / digest([origin]) if isinstance(origin, Path) else ("received", origin)
             if not _would_displace(library):
                 register_library(library)
             _libraries[key] = library
@@ -77,45 +77,67 @@ def _would_displace(library: Library) -> bool:
 
 # Python operators
 
-_is_packing: ContextVar[bool] = ContextVar("is_packing", default=False)
-
-
-def _pack(value: object) -> bytes:
-    """Plain pickle sends a class as its name, which means nothing elsewhere if a notebook defined it."""
-    token = _is_packing.set(True)
-    try:
-        return bytes(cloudpickle.dumps(value))
-    finally:
-        _is_packing.reset(token)
+_is_packing_all: ContextVar[bool] = ContextVar("is_packing_all", default=False)
 
 
 @dataclasses.dataclass(frozen=True)
-class _CarriedOperators:
-    """The `create` of a `Custom` that has travelled. It unpacks only the classes that are asked for."""
+class _Packed:
+    """The `create` of a Python operator, which is unpickled only if it is used.
 
-    packed: Mapping[str, bytes]
+    Plain pickle sends a class as its name, which means nothing elsewhere if a notebook defined the class. So
+    these bytes are cloudpickle's.
+    """
+
+    content: bytes
 
     def __call__(self, attributes: Mapping[str, str]) -> _core.Operator:
-        packed = self.packed.get(attributes.get("op_type", ""))
-        if packed is None:
-            return _registry.builtins["Custom"].create(attributes)
-        op: _core.Operator = pickle.loads(packed)(attributes)
-        op.attributes = dict(attributes)
+        op: _core.Operator = pickle.loads(self.content)(attributes)
         return op
 
 
-def _custom_with(packed: Mapping[str, bytes]) -> Definition:
-    return dataclasses.replace(_registry.builtins["Custom"], create=_CarriedOperators(packed))
+def _pack(create: Callable[..., _core.Operator]) -> _Packed:
+    return create if isinstance(create, _Packed) else _Packed(cloudpickle.dumps(create))
 
 
-def _pack_registered_operators() -> dict[str, bytes]:
-    """`mx.nd.Custom` may be asked for any of them, so it takes along all that can travel."""
-    packed = {}
-    if not _is_packing.get():  # a class that mentions `Custom` would otherwise contain itself
+def _pack_all() -> dict[str, _Packed]:
+    """`mx.nd.Custom` may be asked for any Python operator, so it takes along all that can travel."""
+    if _is_packing_all.get():
+        return {}  # a class that mentions `Custom` would otherwise contain itself
+    token = _is_packing_all.set(True)
+    carried = {}
+    try:
         for name, definition in list(_registry.custom_operators.items()):
-            with contextlib.suppress(pickle.PicklingError, TypeError):
-                packed[name] = _pack(definition.create)
-    return packed
+            with contextlib.suppress(Exception):  # pickling raises whatever the objects choose to
+                carried[name] = _pack(definition.create)
+    finally:
+        _is_packing_all.reset(token)
+    return carried
+
+
+def _create_carried(carried: Mapping[str, _Packed], attributes: Mapping[str, str]) -> _core.Operator:
+    create = carried.get(attributes.get("op_type", ""), _registry.builtins["Custom"].create)
+    op = create(attributes)
+    op.attributes = dict(attributes)
+    return op
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Custom:
+    """Stands for `Custom` in a pickle, together with the operators that it is to find on arrival."""
+
+    carried: Mapping[str, _Packed]
+
+    def __reduce__(self) -> Reduced:
+        return _receive_custom, (self.carried,)
+
+
+def _receive_custom(carried: Mapping[str, _Packed]) -> Definition:
+    for name, packed in carried.items():
+        holder = _registry.custom_operators.get(name)
+        if holder is None or (isinstance(holder.create, _Packed) and holder.create != packed):
+            _registry.custom_operators[name] = Definition(name, packed, replayable=True)
+            _registry.announce("Custom")
+    return dataclasses.replace(_registry.builtins["Custom"], create=partial(_create_carried, carried))
 
 
 # Definitions
@@ -125,10 +147,10 @@ def reduce_definition(definition: Definition) -> Reduced:
     if definition.library is not None:
         return _find_in_library, (definition.library, definition.name)
     if definition is _registry.builtins["Custom"]:
-        return _custom_with, (_pack_registered_operators(),)
+        return _receive_custom, (_pack_all(),)
     if definition is _registry.builtins.get(definition.name):
         return _find_builtin, (definition.name,)
-    return _unpack_definition, (_pack(vars(definition)),)
+    return _unpack_definition, (cloudpickle.dumps(vars(definition)),)
 
 
 def _find_in_library(library: Library, name: str) -> Definition:
@@ -155,7 +177,7 @@ class _FlatNode(NamedTuple):
 
     name: str
     attributes: dict[str, str]
-    definition: Definition | None
+    definition: Definition | _Custom | None  # a _Custom arrives as a Definition
     op_attributes: dict[str, str]
     inputs: _Entries
     subgraphs: list[_Entries]
@@ -177,18 +199,18 @@ def _number_nodes(heads: Sequence[Entry]) -> dict[Node, int]:
 
 def reduce_symbol(symbol: Symbol) -> Reduced:
     positions = _number_nodes(symbol._heads)
-    customs: dict[tuple[str, type], Definition] = {}
+    customs: dict[tuple[str, type], _Custom] = {}
 
     def flat(entries: Sequence[Entry]) -> _Entries:
         return [(positions[entry.node], entry.output) for entry in entries]
 
-    def definition_of(node: Node) -> Definition | None:
+    def definition_of(node: Node) -> Definition | _Custom | None:
         if not isinstance(node.op, PropOperator) or "op_type" not in node.op.attributes:
             return node.definition
         # The class that the node was made with, whatever has been registered under its name since.
         key = (node.op.name, type(node.op._prop))
         if key not in customs:
-            customs[key] = _custom_with({node.op.name: _pack(partial(PropOperator, *key))})
+            customs[key] = _Custom({node.op.name: _pack(partial(PropOperator, *key))})
         return customs[key]
 
     nodes = [
@@ -212,6 +234,7 @@ def _rebuild_symbol(flat_nodes: Sequence[_FlatNode], heads: _Entries) -> Symbol:
         return tuple(Entry(nodes[position], output) for position, output in entries)
 
     for flat in flat_nodes:
+        assert not isinstance(flat.definition, _Custom)
         subgraphs = tuple(map(linked, flat.subgraphs))
         if flat.definition is None:
             op = None
@@ -223,7 +246,3 @@ def _rebuild_symbol(flat_nodes: Sequence[_FlatNode], heads: _Entries) -> Symbol:
             op = flat.definition.configure(flat.op_attributes)
         nodes.append(Node(flat.name, flat.attributes, flat.definition, op, linked(flat.inputs), subgraphs))
     return Symbol(linked(heads))
-
-
-copyreg.pickle(Definition, reduce_definition)
-copyreg.pickle(Library, reduce_library)

@@ -28,13 +28,19 @@ py::object pack(Loan* loan) {
   return py::reinterpret_steal<py::object>(PyCapsule_New(loan, kFreshName<Loan>, end_if_never_taken));
 }
 
+// A lender's deleter may run Python code, which must not find an exception already on its way.
+template <typename Loan>
+void give_back(Loan* loan) {
+  std::optional<py::error_scope> pending_exception;
+  if (Py_IsInitialized() && PyGILState_Check()) pending_exception.emplace();
+  if (loan->deleter) loan->deleter(loan);
+}
+
 template <typename Loan>
 Array take(PyObject* capsule, Loan* loan, bool read_only, std::optional<bool> copy) {
   dlpack::check_borrowable(loan->tensor, copy);
   PyCapsule_SetName(capsule, kUsedName<Loan>);
-  return dlpack::borrow(loan->tensor, read_only, copy, [loan] {
-    if (loan->deleter) loan->deleter(loan);
-  });
+  return dlpack::borrow(loan->tensor, read_only, copy, [loan] { give_back(loan); });
 }
 
 Array from_capsule(py::handle object, std::optional<bool> copy, bool legacy_is_read_only) {
@@ -48,12 +54,18 @@ Array from_capsule(py::handle object, std::optional<bool> copy, bool legacy_is_r
     throw dlpack::Refusal("the capsule is of DLPack version " + std::to_string(loan->major_version) +
                           ", and only version 1 is understood");
   }
+  if (copy == false && (loan->flags & dlpack::kIsCopy)) {
+    throw dlpack::Refusal("the capsule holds a copy of the source, and copy=False forbids that");
+  }
   return take(capsule, loan, loan->flags & dlpack::kReadOnly, copy);
 }
 
 }  // namespace
 
+void bind_xla(py::module_& module);
+
 void bind_dlpack(py::module_& module) {
+  bind_xla(module);
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(thrown);

@@ -47,6 +47,23 @@ def export(
     return _core.to_legacy_capsule(array)
 
 
+def _ask_for_capsule(producer: Any, copy: bool | None) -> object:
+    # PyTorch may note a negation beside the memory instead of doing it, and leaves the note out of a capsule.
+    if hasattr(producer, "resolve_neg") and producer.is_neg():
+        if copy is False:
+            raise BufferError("its memory holds the values before a negation, and copy=False forbids a copy")
+        producer = producer.resolve_neg()
+    try:
+        return producer.__dlpack__(max_version=VERSION, copy=False if copy is False else None)
+    except TypeError:  # the standard's way to recognise a producer from before version 1.0
+        return producer.__dlpack__()
+    except BufferError:
+        if copy is False:
+            raise
+    # DLPack cannot describe every layout, such as that of one field in an array of records.
+    return producer.__dlpack__(max_version=VERSION, copy=True)
+
+
 def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     """An array on the memory of another framework's array, or of a DLPack capsule.
 
@@ -63,10 +80,7 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     if not is_array(dlpack):
         return _core.from_capsule(dlpack, copy, legacy_is_read_only=False)
     try:
-        try:
-            capsule = dlpack.__dlpack__(max_version=VERSION)
-        except TypeError:  # the standard's way to recognise a producer from before version 1.0
-            capsule = dlpack.__dlpack__()
+        capsule = _ask_for_capsule(dlpack, copy)
     except BufferError as error:
         kind = f"{type(dlpack).__name__} of dtype {getattr(dlpack, 'dtype', 'unknown')}"
         raise DLPackError(f"the {kind} cannot be shared: {error}") from error
@@ -87,11 +101,18 @@ def from_numpy(ndarray: npt.NDArray[Any], zero_copy: bool = True) -> "NDArray":
     return array
 
 
+def _require_ours(data: object) -> None:
+    if not isinstance(data, _core.Array):
+        raise DLPackError(f"a capsule is made from an NDArray, not {type(data).__name__}")
+
+
 def to_dlpack_for_read(data: "NDArray") -> "CapsuleType":
     """A capsule for a consumer that will only read. It cannot say "read-only", so such an array is copied."""
+    _require_ours(data)
     return _core.to_legacy_capsule(_core.copy_as(data, DENSE) if data._read_only else data)
 
 
 def to_dlpack_for_write(data: "NDArray") -> "CapsuleType":
     """A capsule for a consumer that may write to the array."""
+    _require_ours(data)
     return _core.to_legacy_capsule(data)

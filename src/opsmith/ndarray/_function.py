@@ -42,8 +42,6 @@ class OperatorFunction(_core.Function):
         return f"<operator {self._definition.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .. import _pickling  # noqa: F401
-
         return OperatorFunction, (self._definition, self.__name__)
 
     def _configure(self, keywords: Mapping[str, object], input_count: int) -> _core.Operator:

@@ -82,8 +82,6 @@ class SymbolFunction:
         return f"<symbolic operator {self._definition.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .. import _pickling  # noqa: F401
-
         return SymbolFunction, (self._definition, self.__name__)
 
 

@@ -1,0 +1,113 @@
+"""What PyTorch's dispatcher runs for an operator: on real tensors, and on fake ones without values."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import torch
+from torch.fx.experimental.symbolic_shapes import optimization_hint
+from torch.utils.dlpack import from_dlpack, to_dlpack  # type: ignore[attr-defined]
+
+from .. import _core
+from .._dtypes import dtype_name
+from ._formulas import Values
+from ._kernels import Kernels
+from ._size_rules import Dims, find_rules
+
+if TYPE_CHECKING:
+    from ..ndarray import NDArray
+
+Tensors = Sequence[torch.Tensor]
+Size = int | torch.SymInt
+
+
+def _dtype_code(kernels: Kernels, tensor: torch.Tensor) -> int:
+    return kernels.dtype_code(str(tensor.dtype).removeprefix("torch."))
+
+
+def _borrow(kernels: Kernels, tensor: torch.Tensor) -> "NDArray":
+    _dtype_code(kernels, tensor)
+    if not tensor.is_cpu:
+        raise kernels.refusal(f"the device {tensor.device} is not supported; move the tensor to the CPU")
+    if tensor.layout != torch.strided:
+        raise kernels.refusal(f"the layout {tensor.layout} is not supported; use to_dense()")
+    return _core.from_capsule(to_dlpack(tensor), None, legacy_is_read_only=True)
+
+
+def _lend(arrays: "Sequence[NDArray]") -> list[torch.Tensor]:
+    return [from_dlpack(_core.to_legacy_capsule(array)) for array in arrays]
+
+
+def forward(kernels: Kernels, inputs: Tensors, expected: Sequence[int] | None) -> list[torch.Tensor]:
+    """`expected` is what `predict` said, if a compiler has relied on that."""
+    outputs = kernels.forward([_borrow(kernels, tensor) for tensor in inputs])
+    if expected is not None and list(expected) != [n for out in outputs for n in (out._dtype, *out.shape)]:
+        raise kernels.refusal(
+            f"inputs of shapes {[tuple(tensor.shape) for tensor in inputs]} give "
+            f"{', '.join(out._summary for out in outputs)}, which breaks the rule that its outputs followed "
+            "when it was compiled; use torch.compile(dynamic=False), which compiles for each shape"
+        )
+    return _lend(outputs)
+
+
+def backward(kernels: Kernels, tensors: Tensors) -> list[torch.Tensor]:
+    return _lend(kernels.backward([_borrow(kernels, tensor) for tensor in tensors]))
+
+
+def predict(kernels: Kernels, inputs: Tensors) -> list[Size]:
+    """For each output, the number of its dtype and then its sizes, in terms of the inputs' symbolic sizes.
+
+    The list becomes an argument of the call. So it can be checked at run time, and PyTorch's cache on disk
+    does not take a graph for an old one after the operator's inference has been edited.
+    """
+    dtypes = [_dtype_code(kernels, tensor) for tensor in inputs]
+
+    def infer(shapes: Sequence[Dims]) -> list[Dims]:
+        return [shape for shape, _ in kernels.infer(list(zip(shapes, dtypes, strict=True)))]
+
+    symbolic = {
+        (index, axis): size
+        for index, tensor in enumerate(inputs)
+        for axis, size in enumerate(tensor.shape)
+        if isinstance(size, torch.SymInt)
+    }
+    shapes = _example_shapes(inputs)
+    rules = find_rules(infer, shapes, list(symbolic))
+
+    # Comparing a symbol, or making an int of it, tells PyTorch to compile again if the answer ever changes.
+    point = []
+    for first, *others in rules.variables:
+        point.append(symbolic.pop(first))
+        for axis in others:
+            bool(symbolic.pop(axis) == point[-1])
+    for size in symbolic.values():
+        int(size)
+    values = Values(point, torch.sym_min, torch.sym_max)
+    outputs = kernels.infer(list(zip(shapes, dtypes, strict=True)))
+    expected: list[Size] = []
+    for (_, dtype), formulas in zip(outputs, rules.outputs, strict=True):
+        expected += [dtype, *(formula(values) for formula in formulas)]
+    return expected
+
+
+def _example_shapes(inputs: Tensors) -> list[Dims]:
+    """The shapes of the call that is being traced, read without PyTorch taking them for fixed."""
+    return [tuple(map(optimization_hint, tensor.shape)) for tensor in inputs]
+
+
+def fake_forward(kernels: Kernels, inputs: Tensors, expected: Sequence[Size] | None) -> list[torch.Tensor]:
+    # Without a prediction, nothing would check a rule at run time. So then every size is fixed.
+    shapes = _example_shapes(inputs) if expected else [tuple(map(int, tensor.shape)) for tensor in inputs]
+    dtypes = [_dtype_code(kernels, tensor) for tensor in inputs]
+    device = inputs[0].device if inputs else "cpu"
+    outputs = []
+    for shape, dtype in kernels.infer(list(zip(shapes, dtypes, strict=True))):
+        sizes: Sequence[Size] = shape
+        if expected:
+            sizes, expected = expected[1 : 1 + len(shape)], expected[1 + len(shape) :]
+        outputs.append(torch.empty(sizes, dtype=getattr(torch, dtype_name(dtype)), device=device))
+    return outputs
+
+
+def fake_backward(kernels: Kernels, tensors: Tensors) -> list[torch.Tensor]:
+    inputs = tensors[kernels.op.output_count :][: kernels.op.input_count]
+    return [tensor.new_empty(tensor.shape) for tensor in inputs]

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opsmith as mx
+
+
+def register(name, forward, backward=None, need_top_grad=True):
+    """A Python operator of one array. Its classes are local, so that only their values can be pickled."""
+
+    class Compute(mx.operator.CustomOp):
+        def forward(self, is_train, req, in_data, out_data, aux):
+            self.kept = in_data[0]
+            self.assign(out_data[0], req[0], forward(in_data[0].asnumpy()))
+
+        def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+            self.assign(in_grad[0], req[0], backward(self.kept.asnumpy(), out_grad[0].asnumpy()))
+
+    @mx.operator.register(name)
+    class Describe(mx.operator.CustomOpProp):
+        def __init__(self):
+            super().__init__(need_top_grad)
+
+        def create_operator(self, ctx, in_shapes, in_dtypes):
+            return Compute()
+
+
+@pytest.fixture
+def python_operator():
+    return register
+
+
+@pytest.fixture(scope="module")
+def operators(example):
+    for name in ("gemm", "relu", "rmsnorm", "running_mean"):
+        example(name)
+    for source in ("bridged_ops.cc", "backend_ops.cc"):
+        mx.library.load(mx.library.build(Path(__file__).with_name(source)), verbose=False)
+    register("bridged_cube", lambda x: x**3, lambda x, grad: 3 * x**2 * grad)
+    register("bridged_loss", lambda x: x, lambda x, grad: x, need_top_grad=False)
+    register("bridged_numpy_noise", lambda x: x * np.random.default_rng().random(), lambda x, grad: grad)

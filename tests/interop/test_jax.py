@@ -1,0 +1,198 @@
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import opsmith as mx
+from interop.cases import (
+    as_tuple,
+    each_case,
+    each_impure_call,
+    each_underivable,
+    each_wrong_call,
+    naming,
+)
+from opsmith.interop import to_jax
+
+pytestmark = pytest.mark.usefixtures("operators")
+
+# What goes wrong inside a compiled program reaches Python as JAX's own error, with our message.
+ERRORS = (mx.MXNetError, jax.errors.JaxRuntimeError)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64():
+        yield
+
+
+def with_gradients(function, case):
+    def loss(*inputs):
+        outputs = as_tuple(function(*inputs))
+        return sum(jnp.sin(output).sum() for output in outputs if output.dtype.kind == "f"), outputs
+
+    floats = [index for index, values in enumerate(case.inputs()) if values.dtype.kind == "f"]
+    return jax.grad(loss, floats, has_aux=True)
+
+
+def assert_same(actual, expected):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 1e-9, 1e-12, strict=True), actual, expected)
+
+
+def both(case):
+    function = to_jax(case.name)
+    return lambda *x: function(*x, **case.attributes), lambda *x: case.reference(jnp, *x)
+
+
+@each_case
+def test_values_and_gradients(case, x64):
+    ours, theirs = both(case)
+    inputs = list(map(jnp.asarray, case.inputs()))
+    expected = jax.jit(with_gradients(theirs, case))(*inputs)
+    assert_same(as_tuple(ours(*inputs)), expected[1])
+    assert_same(with_gradients(ours, case)(*inputs), expected)
+    assert_same(jax.jit(with_gradients(ours, case))(*inputs), expected)
+
+
+@each_case
+def test_vmap_inside_and_outside_grad(case, x64):
+    first, *rest = map(jnp.asarray, case.inputs())
+    batch, axes = np.stack([first, first / 2], -1), (-1, *[None] * len(rest))
+
+    def results(function):
+        outside = jax.vmap(with_gradients(function, case), axes)
+        inside = with_gradients(jax.vmap(function, axes), case)
+        return jax.jit(lambda *inputs: (outside(*inputs), inside(*inputs)))(batch, *rest)
+
+    assert_same(*map(results, both(case)))
+
+
+def test_inside_a_checkpointed_loop_with_transposed_arrays(x64):
+    def gradient(multiply):
+        step = jax.checkpoint(lambda state, weight: (jnp.tanh(multiply(state.T, weight.T)), None))
+        loss = jax.grad(lambda weights: jax.lax.scan(step, jnp.eye(3), weights)[0].sum())
+        return jax.jit(loss)(np.random.default_rng(0).normal(size=(4, 3, 3)))
+
+    assert_same(gradient(to_jax("my_gemm")), gradient(jnp.matmul))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "uint8", "int8", "int32", "int64"])
+def test_every_dtype(dtype, x64):
+    values = np.array([1, 100]).astype(dtype)
+    assert_same(to_jax("cast")(values, dtype="float32"), np.float32([1, 100]))
+    assert_same(to_jax("cast")(np.float32([1, 100]), dtype=dtype), values)
+
+
+@pytest.mark.parametrize("shape", [(), (0, 3)])
+def test_empty_and_0d_arrays(shape):
+    assert_same(jax.grad(lambda x: to_jax("square")(x).sum())(jnp.ones(shape)), jnp.full(shape, 2.0))
+
+
+def test_xla_calls_the_kernel_without_a_callback():
+    program = jax.jit(to_jax("relu")).lower(jnp.ones(2)).as_text()
+    assert "custom_call @opsmith" in program
+    assert "callback" not in program
+
+
+def test_a_python_operator_may_keep_its_input():
+    kept = []
+
+    class Keep(mx.operator.CustomOp):
+        def forward(self, is_train, req, in_data, out_data, aux):
+            kept.append(in_data[0])
+            self.assign(out_data[0], req[0], in_data[0])
+
+    @mx.operator.register("bridged_keep")
+    class Describe(mx.operator.CustomOpProp):
+        def create_operator(self, ctx, in_shapes, in_dtypes):
+            return Keep()
+
+    keep = to_jax("bridged_keep")
+    jax.jit(lambda: jax.lax.fori_loop(0, 3, lambda _, x: keep(x) + 1, jnp.zeros(1)))().block_until_ready()
+    assert [array.asscalar() for array in kept] == [0, 1, 2]
+
+
+def test_calls_from_several_threads():
+    gemm, a = jax.jit(to_jax("my_gemm")), np.ones((64, 64), np.float32)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda n: float(gemm(a * n, a)[0, 0]), range(100))) == list(range(0, 6400, 64))
+
+
+def test_a_draw_by_another_thread_is_not_held_against_the_operator(python_operator):
+    def interrupted(x):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(mx.nd.random.uniform).result()
+        return -x
+
+    python_operator("bridged_interrupted", interrupted)
+    assert to_jax("bridged_interrupted")(jnp.ones(1)).tolist() == [-1]
+
+
+def test_python_may_exit_while_xla_is_calling():
+    code = """if True:
+        import jax, jax.numpy as jnp, opsmith as mx
+        tanh = mx.interop.to_jax("tanh")
+        loop = jax.jit(lambda x: jax.lax.fori_loop(0, 20_000, lambda _, x: tanh(x @ x), x))
+        result = loop(jnp.ones((64, 64)))
+        print(result.is_ready())
+    """
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stdout) == (0, "False\n")
+
+
+def test_the_function_pickles():
+    assert pickle.loads(pickle.dumps(to_jax("bridged_cube")))(jnp.array([2.0])).tolist() == [8]
+
+
+# Refusals
+
+
+@each_impure_call
+def test_an_impure_operator_is_refused(name, inputs, reason):
+    with pytest.raises(ERRORS, match=naming(name, reason)):
+        jax.jit(to_jax(name))(*map(jnp.array, inputs)).block_until_ready()
+
+
+@each_wrong_call
+def test_a_wrong_call_is_explained(shapes, keywords, message):
+    with pytest.raises(mx.MXNetError, match=naming("rms_norm", message)):
+        to_jax("rms_norm")(*map(jnp.ones, shapes), **keywords)
+
+
+def test_a_kernel_that_fails_is_heard_every_time():
+    pick = jax.jit(to_jax("bridged_pick"))
+    for _ in range(2):
+        with pytest.raises((*ERRORS, ValueError), match=naming("bridged_pick", "no such column")):
+            jax.block_until_ready(pick(jnp.ones((1, 2)), jnp.array([5])))
+        assert pick(jnp.ones((1, 2)), jnp.array([1]))[1].tolist() == [2]
+
+
+def test_an_unsupported_dtype_is_named():
+    with pytest.raises(mx.MXNetError, match=naming("relu", "bfloat16")):
+        to_jax("relu")(jnp.ones(2, jnp.bfloat16))
+    with pytest.raises(mx.MXNetError, match=naming("Cast", "jax_enable_x64")):
+        to_jax("cast")(jnp.ones(2), dtype="float64")
+
+
+@each_underivable
+def test_a_gradient_that_would_be_wrong_is_refused(name, reason):
+    function = to_jax(name)
+    assert function(jnp.ones(2)).shape == (2,)
+    with pytest.raises(ERRORS, match=naming(name, reason)):
+        jax.grad(lambda x: function(x).sum())(jnp.ones(2)).block_until_ready()
+
+
+@pytest.mark.parametrize("twice", [jax.hessian, lambda f: jax.jit(jax.jacrev(jax.jit(jax.grad(f))))])
+def test_second_derivatives_are_refused(twice):
+    with pytest.raises(mx.MXNetError, match=naming("square", "second derivatives")):
+        twice(lambda x: to_jax("square")(x).sum())(jnp.ones(2))
+
+
+def test_forward_mode_is_refused():
+    with pytest.raises(TypeError, match="forward-mode"):
+        jax.jacfwd(to_jax("square"))(jnp.ones(2))
