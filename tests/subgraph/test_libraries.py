@@ -178,7 +178,9 @@ def test_reloading_replaces_backends_and_another_library_warns(tmp_path):
     ],
 )
 def test_a_faulty_library_adds_nothing(tmp_path, text, message):
-    good = 'REGISTER_PASS(atomic_pass).setBody(nothing);\nREGISTER_OP(atomic_op).input("x").forward([](auto) {});\n'
+    good = """REGISTER_PASS(atomic_pass).setBody(nothing);
+        REGISTER_OP(atomic_op).input("x").forward([](auto) {});
+    """
     with pytest.raises(mx.MXNetError, match=message):
         load(tmp_path / "faulty.cc", good + text)
     assert "atomic_pass" not in mx.subgraph.list_backends()

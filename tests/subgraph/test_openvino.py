@@ -222,7 +222,8 @@ compiled.eval(x=mx.nd.ones(4))
 print("runs", mx.subgraph.report(compiled).regions[0].backend_runs)
 print("telemetry", [name for name in sys.modules if name.startswith("openvino_telemetry")])
 with os.scandir("/proc/self/fd") as descriptors:
-    print("sockets", sum(os.readlink(item).startswith("socket:") for item in descriptors if int(item.name) > 2))
+    targets = [os.readlink(item) for item in descriptors if int(item.name) > 2]
+print("sockets", sum(target.startswith("socket:") for target in targets))
 """
 
 
