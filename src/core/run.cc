@@ -1,6 +1,7 @@
 #include "run.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "assign.h"
 #include "failure.h"
@@ -33,6 +34,23 @@ bool may_write_in_place(const Operator& op, const std::vector<Array>& inputs, co
     if (!identical || std::find(pairs.begin(), pairs.end(), std::pair(i, index)) == pairs.end()) return false;
   }
   return true;
+}
+
+// For a small array, allocating costs more than computing. So a plan keeps hold of the last few that it
+// handed out, and hands one out again once everybody else has let go of it.
+Array new_output(const Plan& plan, size_t index, int device) {
+  constexpr size_t kLargestBytes = 1024, kKept = 2;  // two, as in `y = f(y)`
+  const Spec& spec = plan.outputs[index];
+  plan.small_outputs.resize(kKept * plan.outputs.size());
+  Array* kept = &plan.small_outputs[kKept * index];
+  for (size_t i = 0; i < kKept; ++i) {
+    if (kept[i] && kept[i].is_sole_owner() && kept[i].device() == device) return kept[i];
+  }
+  const Array fresh = Array::allocate(spec, device);
+  if (spec.stype == kDense && fresh.bytes() <= kLargestBytes && !guarded_memory::is_on()) {
+    kept[1] = std::exchange(kept[0], fresh);
+  }
+  return fresh;
 }
 
 void convert(Array& array, int stype) {
@@ -93,9 +111,11 @@ void run_forward(Operator& op, Call& call) {
     call.requests.resize(plan->outputs.size());
     for (size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.requests[i] != Request::kAdd || !call.outputs[i]) call.requests[i] = Request::kWrite;
-      if (!call.outputs[i]) call.outputs[i] = Array::allocate(plan->outputs[i], call.device);
-    }
-    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (!call.outputs[i]) {
+        call.outputs[i] = new_output(*plan, i, call.device);
+        if (indirect) indirect->outputs[i] = call.outputs[i];
+        continue;
+      }
       const Array& output = call.outputs[i];
       check_destination("output", i, output, plan->outputs[i]);
       for (size_t j = 0; j < i; ++j) {

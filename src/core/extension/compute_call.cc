@@ -5,12 +5,14 @@
 
 namespace opsmith::extension {
 
-TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs,
-                             std::pmr::memory_resource& memory)
+TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
     : count(static_cast<int>(arrays.size())) {
+  const size_t column_bytes = arrays.size() * kWidestEntry;
+  if (arrays.size() > kUsualCount) more_space_.reset(new std::byte[kColumns * column_bytes]);
+  std::byte* next = more_space_ ? more_space_.get() : space_;
   const auto allocate = [&](auto*&... columns) {
-    ((columns = static_cast<std::remove_reference_t<decltype(columns)>>(
-          memory.allocate((count + 1) * sizeof *columns, alignof(void*)))),
+    static_assert(sizeof...(columns) == kColumns);
+    ((columns = reinterpret_cast<std::remove_reference_t<decltype(columns)>>(next), next += column_bytes),
      ...);
   };
   allocate(shapes, devices, data, indices, indptr, ranks, dtypes, stypes, device_indices, indices_lengths,
@@ -42,7 +44,7 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs,
 }
 
 ComputeCall::ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device)
-    : outputs_(outputs), device_(device), in_(inputs, false, memory_), out_(outputs, true, memory_) {
+    : outputs_(outputs), device_(device), in_(inputs, false), out_(outputs, true) {
   clear_sparse_outputs();  // one that the kernel never allocates is all zeros
 }
 

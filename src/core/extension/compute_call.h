@@ -2,7 +2,7 @@
 // kernel asks for while it runs.
 #pragma once
 
-#include <memory_resource>
+#include <memory>
 
 #include "array.h"
 #include "extension/library.h"
@@ -11,8 +11,9 @@
 namespace opsmith::extension {
 
 // A list of arrays, spread over the ABI's parallel arrays.
-struct TensorColumns {
-  TensorColumns(const std::vector<Array>& arrays, bool are_outputs, std::pmr::memory_resource& memory);
+class TensorColumns {
+ public:
+  TensorColumns(const std::vector<Array>& arrays, bool are_outputs);
 
   int count;
   const int64_t** shapes;
@@ -21,6 +22,12 @@ struct TensorColumns {
   int *ranks, *dtypes, *stypes, *device_indices;
   int64_t *indices_lengths, *indptr_lengths;
   size_t* versions;
+
+ private:
+  // The columns of a usual call fit in `space_`, so that it allocates nothing.
+  static constexpr size_t kColumns = 12, kWidestEntry = 8, kUsualCount = 8;
+  alignas(kWidestEntry) std::byte space_[kColumns * kWidestEntry * kUsualCount];
+  std::unique_ptr<std::byte[]> more_space_;
 };
 
 class ComputeCall {
@@ -55,10 +62,6 @@ class ComputeCall {
 
   void check_sparse_outputs() const;
   void clear_sparse_outputs() const;
-
-  // The columns of a usual call fit in this, so that it allocates nothing.
-  std::byte stack_space_[1024];
-  std::pmr::monotonic_buffer_resource memory_{stack_space_, sizeof stack_space_};
 
   const std::vector<Array>& outputs_;
   int device_;

@@ -30,8 +30,8 @@ __all__ = ["Check", "Finding", "Report", "check"]
 def check(op: object, /, *inputs: Any, **attrs: Any) -> Report:
     """Look for an operator's mistakes: in memory, in its gradient, in its inference and in its dtypes.
 
-    ``op`` is a name or a function of ``mx.nd``, and the keywords are its attributes. The inputs are arrays, or
-    shapes as tuples. Without any, the checker finds some that the operator accepts. The operator runs in
+    ``op`` is a name or a function of ``mx.nd``, and the keywords are its attributes. The inputs are arrays,
+    or shapes as tuples. Without any, the checker finds some that the operator accepts. The operator runs in
     another process, so that a crash or an endless loop is only a finding, and your arrays stay as they are.
 
     >>> report = mx.check("clip", a_min=-1, a_max=1)

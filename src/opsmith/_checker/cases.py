@@ -23,7 +23,7 @@ DOMAINS: dict[str, Callable[[Array], Array]] = {
     "0 and 1": np.round,
 }
 USUAL_DOMAIN, WIDE_DOMAIN = next(iter(DOMAINS)), "from -8 to 8"
-_ALL_DOMAINS = {**DOMAINS, WIDE_DOMAIN: lambda unit: 16 * unit - 8}
+_ALL_DOMAINS: dict[str, Callable[[Array], Array]] = {**DOMAINS, WIDE_DOMAIN: lambda unit: 16 * unit - 8}
 
 
 @dataclass(frozen=True)

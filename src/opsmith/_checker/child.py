@@ -62,9 +62,7 @@ class Child:
 
     def _start(self) -> None:
         keep = self._resources.enter_context
-        # Appending lets the parent empty a file that the child has open.
-        self._faults, self._output = (keep(tempfile.TemporaryFile("a+b")) for _ in range(2))  # noqa: SIM115
-        self._progress = keep(tempfile.TemporaryFile())  # noqa: SIM115
+        self._faults, self._output, self._progress = (keep(_scratch_file()) for _ in range(3))
         self._connection, far_end = Pipe()
         keep(self._connection)
         descriptors = (far_end.fileno(), self._faults.fileno(), self._progress.fileno())
@@ -127,6 +125,10 @@ class Child:
         return True
 
 
+def _scratch_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(buffering=0)
+
+
 def _drain(file: IO[bytes]) -> str:
     """The end of what was written since the last time, in whole lines."""
     size = os.fstat(file.fileno()).st_size
@@ -134,4 +136,5 @@ def _drain(file: IO[bytes]) -> str:
         return ""
     text = os.pread(file.fileno(), MOST_OUTPUT, max(size - MOST_OUTPUT, 0)).decode(errors="replace")
     file.truncate(0)
+    file.seek(0)  # the child shares this position
     return text if size <= MOST_OUTPUT else text.partition("\n")[2]

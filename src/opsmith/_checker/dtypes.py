@@ -10,18 +10,13 @@ import numpy as np
 
 from .cases import Array, Case, Codes
 from .mistakes import Mistake, Outcome, Symptom
-from .rig import Rig, Run, position, position_text
+from .rig import Rig, position, position_text
 
 
 def _reinterpreted(values: Array, like: Array) -> Array:
     """What a kernel sees that takes these bytes for another dtype."""
     data = values.tobytes().ljust(like.nbytes, b"\0")
     return np.frombuffer(data, like.dtype, like.size).reshape(like.shape)
-
-
-def _same_bytes(first: Array, second: Array) -> bool:
-    length = min(first.nbytes, second.nbytes)
-    return length >= 4 and first.tobytes()[:length] == second.tobytes()[:length]
 
 
 def _wrong_floats(got: Array, expected: Array) -> Array:
@@ -53,9 +48,7 @@ def compare_dtypes(rig: Rig, case: Case, trusted: list[Codes], with_backward: bo
             if has_integers:
                 # Integer arithmetic may differ for good reasons, so it takes proof.
                 wrong = np.asarray(np.abs(got.astype(np.float64) - expected) >= 1)
-                wrong &= (
-                    step == "forward" and wrong.any() and _is_reinterpreted(rig, case, trusted, label, run)
-                )
+                wrong &= step == "forward" and wrong.any() and _as_if_floats(rig, case, trusted, label, got)
             elif got.dtype.kind == "f":
                 wrong = _wrong_floats(got, expected.astype(np.float64))
             else:
@@ -63,18 +56,21 @@ def compare_dtypes(rig: Rig, case: Case, trusted: list[Codes], with_backward: bo
             if wrong.any():
                 at = position(wrong)
                 what = (
-                    f"Element {position_text(at)} of {rig.title(label)} is {got[at]:.6g}, where the same values "
-                    f"as {reference_case.arrays[0].dtype} give {expected[at]:.6g}."
+                    f"Element {position_text(at)} of {rig.title(label)} is {got[at]:.6g}, where the same "
+                    f"values as {reference_case.arrays[0].dtype} give {expected[at]:.6g}."
                 )
                 return Outcome([Symptom(Mistake.MISREAD, step, label, what)])
     return Outcome()
 
 
-def _is_reinterpreted(rig: Rig, case: Case, trusted: list[Codes], label: str, run: Run) -> bool:
-    """Whether the kernel returns the very bytes that it returns when told that its inputs are floats."""
+def _as_if_floats(rig: Rig, case: Case, trusted: list[Codes], label: str, got: Array) -> Array:
+    """The elements with the very bytes that the kernel returns when told that its inputs are floats."""
+    explained = 0
     for dtypes in trusted:
         disguised = replace(case, arrays=tuple(map(_reinterpreted, case.arrays, case.cast(dtypes).arrays)))
-        results = rig.run(disguised, with_backward=False).results.get("forward")
-        if results and _same_bytes(results[label], run.results["forward"][label]):
-            return True
-    return False
+        results = rig.run(disguised, with_backward=False).results.get("forward", {})
+        other = results[label].tobytes() if results else b""
+        length = min(len(other), got.nbytes)
+        if length >= 4 and other[:length] == got.tobytes()[:length]:  # a byte or two may match by chance
+            explained = max(explained, length // got.itemsize)
+    return np.arange(got.size).reshape(got.shape) < explained

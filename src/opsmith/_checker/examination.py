@@ -46,6 +46,12 @@ def _shows(outcome: Outcome, mistakes: tuple[Mistake, ...]) -> bool:
     return any(symptom.mistake in mistakes for symptom in outcome.symptoms)
 
 
+def _may_be_misalignment(outcome: Outcome) -> bool:
+    """A kernel that rounds its workspace's address up overruns it only if the address was odd."""
+    overruns = any(s.mistake is Mistake.WORKSPACE_OVERRUN and s.is_write for s in outcome.symptoms)
+    return bool(outcome.fatal_step or outcome.errors or overruns)
+
+
 class _Examination:
     def __init__(self, session: Session, job: Job, ledger: Ledger) -> None:
         self._session, self._job, self._ledger = session, job, ledger
@@ -106,6 +112,8 @@ class _Examination:
         for domain in [USUAL_DOMAIN] if self._job.case else DOMAINS:
             case = self._job.case or made_up(shapes, codes, stypes, domain)
             trial = self._session.run(worker.try_forward, case)
+            if "no kernel for the CPU" in trial.errors.get("forward", ""):
+                raise GiveUp("the operator has no kernel for the CPU, and only that can be checked")
             if not isinstance(trial, worker.Trial):
                 if trial.fatal_step or domain == USUAL_DOMAIN:
                     self._record(trial, case)
@@ -163,20 +171,16 @@ class _Examination:
     def _probe_ends(self, case: Case, with_backward: bool) -> Outcome:
         """Memory that ends at its guard starts at an odd address, which a correct kernel need not accept."""
         outcome = self._session.run(memory.probe_guards, case, with_backward, self._placement, may_crash=True)
-
-        def is_troubled(outcome: Outcome) -> bool:  # rounding a workspace's address up makes it overrun
-            return bool(outcome.fatal_step or outcome.errors or _shows(outcome, (Mistake.WORKSPACE_OVERRUN,)))
-
-        is_read = any(" read past" in symptom.what for symptom in outcome.symptoms) and not outcome.fatal_step
-        if self._placement is Placement.ALIGNED_AT_END or not is_troubled(outcome) or is_read:
+        if self._placement is Placement.ALIGNED_AT_END or not _may_be_misalignment(outcome):
             return outcome
         aligned = self._session.run(memory.probe_guards, case, with_backward, Placement.ALIGNED_AT_END)
-        if is_troubled(aligned):
+        if _may_be_misalignment(aligned):  # so it is not
             return aligned if outcome.fatal_step or outcome.errors else outcome
         self._placement = Placement.ALIGNED_AT_END
         self._ledger.notes.append(
-            "The kernel needs aligned memory, which the runtime's own arrays have and another framework's may "
-            "not. A read just past the end of an array was looked for only where its size is a multiple of 64 bytes."
+            "The kernel needs aligned memory, which a new array has, but a slice or another framework's "
+            "array may not. A read just past the end was looked for only in arrays whose size is a multiple "
+            "of 64 bytes."
         )
         return aligned
 
@@ -266,6 +270,8 @@ class _Examination:
     ) -> None:
         names = [dtype_name(codes[0]) for codes in misread]
         codes, sign = next(iter(misread.items()))
+        for check in ("completion", "bounds", "outputs"):
+            self._ledger.details[check] += f", with {dtype_name(main[0])}"
         what = (
             f"Inference accepts {', '.join(names)}, which the kernel does not handle as it does "
             f"{dtype_name(main[0])}. With {names[0]}: {sign.what}"
@@ -288,7 +294,8 @@ class _Examination:
         for shapes in shape_lists:
             if shapes != model.shapes:
                 examine_with(shapes, main)
-        for stypes in self._storage_types(model.shapes, main):
+        takes_zeros = self._domain == USUAL_DOMAIN or any(model.stypes)
+        for stypes in self._storage_types(model.shapes, main) if takes_zeros else ():
             if stypes != model.stypes and not self._session.facts.mutates_first_input:
                 self._examine_case(made_up(model.shapes, main, stypes, self._domain))
         if not vary or not model.shapes:
@@ -306,7 +313,7 @@ class _Examination:
             examine_with(shapes, main)
 
     def _settle_errors(self) -> None:
-        """A step may refuse some inputs with a clear error. It is a finding if it refuses all, or the user's."""
+        """A step may refuse some inputs with an error, but not all of them, and not the user's own."""
         for step, errors in self._errors.items():
             if not errors:
                 continue
@@ -318,5 +325,6 @@ class _Examination:
             else:
                 others = f" and {len(errors) - 1} more" if len(errors) > 1 else ""
                 self._ledger.notes.append(
-                    f"{step.capitalize()} refuses {inputs.partition(';')[0]}{others}, which inference accepts: {error}"
+                    f"{step.capitalize()} refuses {inputs.partition(';')[0]}{others}, "
+                    f"which inference accepts: {error}"
                 )

@@ -22,6 +22,7 @@ _SIGNALS = {
     signal.SIGFPE: (Mistake.DIVISION, "an arithmetic fault"),
     signal.SIGABRT: (Mistake.ABORT, "an abort"),
 }
+_SANITIZER_SUMMARY = re.compile(r"^SUMMARY: \w+Sanitizer|: runtime error: ")
 NULL_PAGE = 4096
 
 
@@ -36,10 +37,10 @@ def parse(log: str) -> list[Event]:
     events: list[Event] = []
     for line in log.splitlines():
         kind, *fields = line.split("\t", 2 if line.startswith("frame") else -1)
-        if kind == "frame":
-            events[-1].frames.append((fields[0], fields[1]))
-        else:
+        if kind != "frame":
             events.append(Event(kind, fields))
+        elif events:  # of a very long log, only the end is read
+            events[-1].frames.append((fields[0], fields[1]))
     return events
 
 
@@ -99,7 +100,9 @@ def _describe_access(event: Event, input_names: list[str]) -> Symptom:
         f"{counted(size // item_size, unit)}, and {unit} {offset // item_size:,} was touched."
     )
     overrun = Mistake.WORKSPACE_OVERRUN if label == "workspace" else Mistake.OVERRUN
-    return Symptom(Mistake.UNDERRUN if offset < 0 else overrun, step, label, what, locate(event))
+    return Symptom(
+        Mistake.UNDERRUN if offset < 0 else overrun, step, label, what, locate(event), event.kind == "write"
+    )
 
 
 def death(step: str, status: int, events: list[Event], output: str) -> Symptom:
@@ -113,7 +116,9 @@ def death(step: str, status: int, events: list[Event], output: str) -> Symptom:
         is_null = crash is not None and 0 <= int(crash.fields[0]) < NULL_PAGE
         what = f"{step.capitalize()} crashed with {name} ({number.name}){' at a null pointer' * is_null}."
     lines = [line[:200] for line in output.splitlines() if line.strip()]
-    summaries = [line for line in lines if line.startswith("SUMMARY: ")]  # a sanitizer's
+    summaries = [line for line in lines if _SANITIZER_SUMMARY.search(line)][-1:]
+    if summaries:
+        mistake = Mistake.SANITIZER
     if lines:
         what += " It printed:\n" + "\n".join(summaries or lines[-3:])
     return Symptom(mistake, step, "", what, locate(crash) if crash else "")

@@ -1,12 +1,13 @@
 """Compares backward with finite differences of forward. It runs in the child process.
 
 Backward, given output gradients dy, should return the derivative of sum(dy * y). That is measured for one
-input element at a time. A measurement knows how far it can be trusted: the slopes to the left and to the right
+input element at a time. A measurement knows how far it can be trusted: the slopes to its left and right
 differ at a kink or a jump, and rounding blurs a small step. Only a disagreement beyond that is a finding.
 """
 
 import time
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -86,25 +87,27 @@ class _Differences:
     def judge(
         self, index: int, at: tuple[int, ...], claimed: float, sizes: tuple[float, float]
     ) -> Verdict | None:
-        """None if finite differences cannot tell. `sizes` are those of a usual value and of a usual gradient."""
-        reach = max(abs(float(self._case.arrays[index][at])), sizes[0] / 4) or 1.0
+        """None if finite differences cannot tell. `sizes` are those of a usual value and gradient."""
+        size = abs(float(self._case.arrays[index][at]))
+        # A value far smaller than its neighbours may need steps in proportion to either.
+        reaches = [reach for reach in dict.fromkeys([max(size, sizes[0] / 4) or 1.0, size]) if reach]
         slopes = []
-        for factor in STEP_FACTORS:
+        for reach, factor in product(reaches, STEP_FACTORS):
             slope = self._slope(index, at, STEP[self._precision] * factor * reach)
             if slope is None:
                 continue
             scale = abs(slope.value) + sizes[1] / 10
-            allowed = TOLERANCE[self._precision] * scale + slope.noise
-            is_sharp = slope.noise <= scale / 20 or claimed == slope.value
-            if abs(claimed - slope.value) <= allowed and is_sharp:
+            tolerance = TOLERANCE[self._precision] * scale
+            if abs(claimed - slope.value) <= tolerance + min(slope.noise, tolerance):
                 return Verdict(at, claimed, slope.value, agrees=True)
-            slopes.append((allowed + slope.bend, slope.value))
+            slopes.append((tolerance + slope.noise + slope.bend, slope.value))
         if len(slopes) < 2:
             return None
         (doubt, measured), *others = sorted(slopes)
         doubt += 2 * min(abs(measured - other) for _, other in others)
         if abs(claimed - measured) <= doubt:
-            return None
+            is_sharp = doubt <= (abs(measured) + sizes[1]) / 20
+            return Verdict(at, claimed, measured, agrees=True) if is_sharp else None
         return Verdict(at, claimed, measured, agrees=False)  # a NaN ends here too
 
 
@@ -150,12 +153,15 @@ def compare_gradient(rig: Rig, case: Case, is_given: bool) -> Outcome:
         sizes = _typical_size(values), _typical_size(claimed)
         elements = _elements(values, case.stypes[index] != DENSE, is_given)
         verdicts = [v for at in elements if (v := differences.judge(index, at, float(claimed[at]), sizes))]
+        outcome.cover(f"input {index}", "differentiable")
         if verdicts:
             outcome.cover(f"input {index}", "gradient")
         if not all(verdict.agrees for verdict in verdicts):
             ignores_output_grad = not differing(claimed, _gradients(rig, case, seed=3)[1][index]).any()
-            outcome.symptoms.append(_describe(rig, index, verdicts, ignores_output_grad and claimed.any()))
-    if not outcome.covered:
+            outcome.symptoms.append(
+                _describe(rig, index, verdicts, ignores_output_grad and bool(claimed.any()))
+            )
+    if all(check != "gradient" for check, _ in outcome.covered):
         outcome.skipped["gradient"] = (
             "finite differences could not tell: every element is at a kink or not finite"
         )

@@ -45,12 +45,18 @@ class Ledger:
         steps = {step for name, step in self.covered if name == check}
         if not steps:
             return Check(check, "not run", self.skipped.get(check, self.obstacle))
-        is_partial = check in _IN_BOTH_STEPS and "backward" not in steps
-        return Check(check, "passed", self.details[check] + " (forward only)" * is_partial)
+        detail = self.details[check]
+        if check in _IN_BOTH_STEPS and "backward" not in steps:
+            detail += " (forward only)"
+        unmeasured = sorted({step for name, step in self.covered if name == "differentiable"} - steps)
+        if check == "gradient" and unmeasured:
+            detail += f" (but they could not tell for {', '.join(unmeasured)})"
+        return Check(check, "passed", detail)
 
     def report(self) -> Report:
         if not self.tried and not self._findings:
             self.covered.clear()  # inference alone says too little to be called a pass
+            self.skipped.clear()
         order = list(CHECKS)
         findings = sorted(self._findings.values(), key=lambda finding: order.index(finding.check))
         return Report(

@@ -63,8 +63,8 @@ def _changed_inputs(rig: Rig, run: Run) -> Iterator[Symptom]:
         changed = differing(before, after)
         at = position(changed)
         what = (
-            f"{step.capitalize()} changed {_how_many(changed)} of {rig.title(label)}, which it may only read. "
-            f"Element {position_text(at)} was {before[at]:.6g} and is now {after[at]:.6g}."
+            f"{step.capitalize()} changed {_how_many(changed)} of {rig.title(label)}, which it may only "
+            f"read. Element {position_text(at)} was {before[at]:.6g} and is now {after[at]:.6g}."
         )
         yield Symptom(Mistake.INPUT_CHANGED, step, label, what)
 
@@ -108,7 +108,8 @@ def _leftovers(
                 values, np.full(clean.nbytes, fill, np.uint8).view(clean.dtype).reshape(clean.shape)
             )
             affected |= differing(values, clean)
-        if is_repeatable and (affected & ~untouched).any():
+        # Adding zero looks like not writing, and writing half an element like adding, so the majority decides.
+        if is_repeatable and np.count_nonzero(affected & ~untouched) > np.count_nonzero(untouched):
             what = (
                 f"{_how_many(affected)} of {rig.title(label)} depend on what it held before the call. "
                 f"The first is {position_text(position(affected))}."

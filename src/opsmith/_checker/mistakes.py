@@ -28,7 +28,7 @@ class Mistake(Enum):
     )
     CRASH = (
         "completion",
-        "A null or dangling pointer, an index far out of range, or a shape that inference should have refused.",
+        "A null or dangling pointer, an index far out of range, or a shape that inference ought to refuse.",
     )
     DIVISION = (
         "completion",
@@ -37,6 +37,10 @@ class Mistake(Enum):
     ABORT = (
         "completion",
         "A failed assert, a call of exit() or abort(), or a damaged heap. To fail, throw an exception.",
+    )
+    SANITIZER = (
+        "completion",
+        "Whatever the sanitizer names. For its whole report, call the operator directly.",
     )
     HANG = (
         "completion",
@@ -49,8 +53,8 @@ class Mistake(Enum):
     )
     OVERRUN = (
         "bounds",
-        "A loop that ends with <= where < is meant, a size taken from another array, or a block of elements "
-        "that does not stop at the end. If an input holds indices, pass valid ones of your own.",
+        "A loop that ends with <= where < is meant, an index such as i + 1, or a size taken from another "
+        "array. If an input holds indices, pass valid ones of your own.",
     )
     UNDERRUN = (
         "bounds",
@@ -75,8 +79,8 @@ class Mistake(Enum):
     )
     UNREPEATABLE = (
         "repeatability",
-        "A random generator of the kernel's own in place of the runtime's, a static or uninitialised variable, "
-        "or threads that race.",
+        "A random generator of the kernel's own in place of the runtime's, a static or uninitialised "
+        "variable, or threads that race.",
     )
     STALE_WORKSPACE = (
         "repeatability",
@@ -89,8 +93,8 @@ class Mistake(Enum):
     )
     GRADIENT = (
         "gradient",
-        "A slip in the derivative, or backward's arrays taken in the wrong order: first the output gradients, "
-        "then the inputs, then the outputs.",
+        "A slip in the derivative, or backward's arrays taken in the wrong order: first the output "
+        "gradients, then the inputs, then the outputs.",
     )
     GRADIENT_FACTOR = ("gradient", "A constant factor or a sign that is missing from the derivative.")
     CHAIN_RULE = (
@@ -120,6 +124,7 @@ class Symptom(NamedTuple):
     subject: str  # the array concerned; one mistake in one step and array is reported once
     what: str
     location: str = ""  # in the source
+    is_write: bool = False  # of a stray access
 
     @property
     def key(self) -> tuple[Mistake, str, str]:

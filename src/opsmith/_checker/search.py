@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice, product
+from itertools import islice, product
 from math import prod
 
 from .. import _core
@@ -15,7 +15,7 @@ from .rig import Rig, reason_of
 
 Shapes = tuple[Dims, ...]
 
-MOST_GUESSES = 1500  # for one shape of the first input
+MOST_GUESSES = 600  # for one shape of the first input
 MOST_ELEMENTS = 1 << 21  # in an array whose shape was made up
 FREE_LENGTH = 7  # for an axis that the first input does not decide
 
@@ -46,14 +46,14 @@ def _companions(first: Dims) -> list[Dims]:
     return [guess for guess in dict.fromkeys(guesses) if guess or guess == first]
 
 
-def _guesses(known: Shapes, count: int) -> Iterator[Shapes]:
+def _guesses(known: Shapes, count: int, is_thorough: bool) -> Iterator[Shapes]:
     missing = count - len(known)
     if missing <= 0:
         return iter([known[:count]])
     companions = _companions(known[0])
-    alike = ((companion,) * missing for companion in companions)
-    rests = islice(chain(alike, product(companions, repeat=missing)), MOST_GUESSES)
-    return (known + rest for rest in dict.fromkeys(rests))
+    if is_thorough:
+        return (known + rest for rest in islice(product(companions, repeat=missing), MOST_GUESSES))
+    return (known + (companion,) * missing for companion in companions)
 
 
 def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: float) -> bool:
@@ -71,17 +71,19 @@ def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: float) -> bool:
     return all(prod(shape or ()) <= limit for shape in (*shapes, *outputs))
 
 
-def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: float = MOST_ELEMENTS) -> Found:
-    """Up to `wanted` lists of shapes that begin with the known ones."""
+def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: float, is_thorough: bool) -> Found:
+    """Up to `wanted` lists of shapes that begin with the known ones. Unless thorough, the rest are alike."""
     found = Found()
     accepted = (
-        shapes for shapes in _guesses(known, rig.op.input_count) if _accepts(rig, shapes, found, limit)
+        shapes
+        for shapes in _guesses(known, rig.op.input_count, is_thorough)
+        if _accepts(rig, shapes, found, limit)
     )
     found.shapes = list(islice(accepted, wanted))
     return found
 
 
-def ask_for_shapes(rig: Rig, known: Shapes, limit: float = MOST_ELEMENTS) -> Found:
+def ask_for_shapes(rig: Rig, known: Shapes, limit: float) -> Found:
     """Let inference fill in the other inputs, as it does for the weights of a network."""
     found = Found()
     rig.announce("shape inference")

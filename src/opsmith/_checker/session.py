@@ -10,7 +10,7 @@ from .child import Child
 from .ledger import Ledger
 from .mistakes import Mistake, Outcome
 
-MOST_CRASHES = 4
+MOST_CRASHES = 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Session:
         raise GiveUp("reading the attributes did not return")
 
     def run(self, experiment: Callable[..., Outcome], *arguments: Any, may_crash: bool = False) -> Outcome:
-        """The outcome, with the stray accesses added. It is of the experiment's own class only if that ended."""
+        """The outcome, with stray accesses added. After an error or a crash, it is a plain Outcome."""
         if self._has_hung or self._crashes >= MOST_CRASHES:
             reason = "a call that did not return" if self._has_hung else f"{MOST_CRASHES} crashes"
             self._ledger.notes.append(f"Checking stopped after {reason}, so some inputs were never tried.")

@@ -20,18 +20,24 @@ SMALL = (
     [(2, 3, 7, 9), (2, 4, 8, 8)],
 )
 UNUSUAL = [(2, 3, 4, 5, 6), *product(range(1, 17)), *product(range(1, 9), repeat=2), (1, 3, 32, 32)]
-# By rank. Every row of these is a multiple of 64 bytes, so even aligned memory ends right at its guard.
-ALIGNED = {1: [(64,)], 2: [(4, 16), (16, 16)], 3: [(2, 4, 16)], 4: [(2, 4, 16, 16)]}
-ODD = {1: [(563,)], 2: [(33, 17), (23, 23)], 3: [(5, 11, 9)], 4: [(3, 5, 11, 9)]}
+_ByRank = dict[int, list[Dims]]
+# Every row of these is a multiple of 64 bytes, so even aligned memory ends right at its guard.
+ALIGNED: _ByRank = {1: [(64,)], 2: [(4, 16), (16, 16)], 3: [(2, 4, 16)], 4: [(2, 4, 16, 16)]}
+ODD: _ByRank = {1: [(563,)], 2: [(33, 17), (23, 23)], 3: [(5, 11, 9)], 4: [(3, 5, 11, 9)]}
 # More than 32,768 elements, from where a backend kernel is shared among threads.
-LARGE = {1: [(33_667,)], 2: [(257, 131), (191, 191), (256, 144)], 3: [(17, 45, 47)], 4: [(3, 3, 61, 67)]}
+LARGE: _ByRank = {
+    1: [(33_667,)],
+    2: [(257, 131), (191, 191), (256, 144)],
+    3: [(17, 45, 47)],
+    4: [(3, 3, 61, 67)],
+}
 
 
 class ShapeFinder:
     def __init__(self, session: Session, ledger: Ledger) -> None:
         self._session, self._ledger = session, ledger
         self._count = session.facts.input_count
-        self._may_ask = self._count > 1
+        self._may_ask = True
         self.refusal = ""
 
     def keep(self, outcome: Outcome) -> Found:
@@ -44,14 +50,19 @@ class ShapeFinder:
         return outcome
 
     def complete(self, known: Shapes, wanted: int = 1, limit: float = search.MOST_ELEMENTS) -> list[Shapes]:
-        outcome = self._session.run(search.guess_shapes, known, wanted, limit)
-        shapes = self.keep(outcome).shapes
-        if shapes or outcome.fatal_step or not self._may_ask or len(known) >= self._count:
+        missing = self._count - len(known)
+        outcome = self._session.run(search.guess_shapes, known, wanted, limit, False)
+        if (shapes := self.keep(outcome).shapes) or outcome.fatal_step or missing <= 0:
             return shapes
-        # An operator need not cope with unknown shapes, so a crash here is not held against it.
-        outcome = self._session.run(search.ask_for_shapes, known, limit, may_crash=True)
-        self._may_ask = outcome.fatal_step is None
-        return outcome.shapes if isinstance(outcome, Found) else []
+        if self._may_ask:
+            # An operator need not cope with unknown shapes, so a crash here is not held against it.
+            outcome = self._session.run(search.ask_for_shapes, known, limit, may_crash=True)
+            self._may_ask = outcome.fatal_step is None
+            if isinstance(outcome, Found) and outcome.shapes:
+                return outcome.shapes
+        if missing == 1:
+            return []
+        return self.keep(self._session.run(search.guess_shapes, known, wanted, limit, True)).shapes
 
     def first_of(self, candidates: Iterable[Dims], wanted: int = 1) -> list[Shapes]:
         return next(filter(None, (self.complete((shape,), wanted) for shape in candidates)), [])

@@ -1,0 +1,144 @@
+"""Operators written in Python, which the child has never heard of. Several are hard to check fairly."""
+
+import threading
+
+import numpy as np
+import pytest
+
+import opsmith as mx
+
+
+def define(name, forward, backward=None, inputs=1, output_shape=None, is_loss=False):
+    """Registers an operator made of two NumPy functions. Its classes are local, as a notebook's are."""
+
+    class Op(mx.operator.CustomOp):
+        def forward(self, is_train, req, in_data, out_data, aux):
+            self.assign(out_data[0], req[0], forward(*(array.asnumpy() for array in in_data)))
+
+        def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+            if backward is None:
+                return super().backward(req, out_grad, in_data, out_data, in_grad, aux)
+            arrays = [array.asnumpy() for array in (*out_grad, *in_data, *out_data)]
+            self.assign(in_grad[0], req[0], backward(*arrays))
+
+    @mx.operator.register(f"ck_{name}_py")
+    class Prop(mx.operator.CustomOpProp):
+        def __init__(self):
+            super().__init__(need_top_grad=not is_loss)
+
+        def list_arguments(self):
+            return [f"x{index}" for index in range(inputs)]
+
+        def infer_shape(self, shapes):
+            return shapes, [output_shape(*shapes) if output_shape else shapes[0]], []
+
+        def infer_type(self, dtypes):
+            assert dtypes[0] in (np.float32, np.float64) and all(d == np.int32 for d in dtypes[1:])
+            return dtypes, dtypes[:1], []
+
+        def create_operator(self, ctx, shapes, dtypes):
+            return Op()
+
+    return f"ck_{name}_py"
+
+
+def gradient_row(report):
+    return next(row for row in report.checks if row.name == "gradient")
+
+
+def correct_operators():
+    def normalise(x):
+        return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-3)
+
+    def normalise_gradient(dy, x, y):
+        centred = dy - dy.mean(-1, keepdims=True) - y * (dy * y).mean(-1, keepdims=True)
+        return centred / np.sqrt(x.var(-1, keepdims=True) + 1e-3)
+
+    def square_matrix(shape):
+        assert len(shape) == 2 and shape[0] == shape[1]
+        return shape
+
+    def sort_gradient(dy, x, y):
+        return np.take_along_axis(dy, x.argsort(stable=True).argsort(), -1)
+
+    def rows_shape(table, indices):
+        assert len(table) == 2
+        return [*indices, table[1]]
+
+    def rows_gradient(dy, table, indices, y):
+        gradient = np.zeros_like(table)
+        np.add.at(gradient, indices, dy)
+        return gradient
+
+    return {
+        "normalise": (normalise, normalise_gradient),
+        "inverse": (np.linalg.inv, lambda dy, x, y: -y.T @ dy @ y.T, 1, square_matrix),
+        "sort": (np.sort, sort_gradient),
+        "cumsum": (lambda x: x.cumsum(-1), lambda dy, x, y: np.flip(np.flip(dy, -1).cumsum(-1), -1)),
+        "cancellation": (lambda x: (x + 100) - 100, lambda dy, x, y: dy),
+        "single_inside": (lambda x: np.exp(x.astype(np.float32)), lambda dy, x, y: dy * y),
+        "arcsin": (np.arcsin, lambda dy, x, y: dy / np.sqrt(1 - x * x)),
+        "tan": (np.tan, lambda dy, x, y: dy * (1 + y * y)),
+        "dropout": (lambda x: x * (np.random.random(x.shape) < 0.5), lambda dy, x, y: dy * (y != 0)),
+        "rows": (lambda table, indices: table[indices], rows_gradient, 2, rows_shape),
+    }
+
+
+@pytest.mark.parametrize("name", correct_operators())
+def test_a_correct_gradient_raises_no_alarm(check, name):
+    report = check(define(name, *correct_operators()[name]))
+    assert report.ok and gradient_row(report).status == "passed", report
+
+
+def test_a_wrong_gradient_is_found_by_either_name():
+    name = define("wrong", np.sin, lambda dy, x, y: dy * np.sin(x))
+    for report in (mx.check(name, (3,)), mx.check(mx.nd.Custom, (3,), op_type=name)):
+        assert [finding.check for finding in report.findings] == ["gradient"]
+        assert "input 0 (x0)" in report.findings[0].what
+
+
+def test_a_mistake_that_only_large_values_show(check):
+    name = define("relu6", lambda x: np.clip(x, 0, 6), lambda dy, x, y: dy * (x > 0))
+    assert [finding.check for finding in check(name).findings] == ["gradient"]
+
+
+def test_a_loss_may_ignore_its_outputs_gradient(check):
+    report = check(define("loss", np.tanh, lambda dy, x, y: y - 1, is_loss=True))
+    assert report.ok and gradient_row(report).status == "not run"
+
+
+def test_no_backward_is_no_fault(check):
+    report = check(define("forward_only", np.tanh))
+    assert report.ok and gradient_row(report).detail == "the operator has no backward"
+
+
+def test_an_unseeded_generator_is_found(check):
+    report = check(define("unseeded", lambda x: np.random.default_rng().random(x.shape)))
+    assert [finding.check for finding in report.findings] == ["repeatability"]
+
+
+def test_an_exception_is_a_finding(check):
+    (finding,) = check(define("typo", lambda x: x.transposed)).findings
+    assert "AttributeError" in finding.what and "transposed" in finding.what
+
+
+def test_refusing_some_inputs_is_only_a_note(check):
+    report = check(define("matrices", lambda x: x[:, ::-1]))
+    assert report.ok and "refuses float32 (13,)" in report.notes[0]
+
+
+def test_it_may_call_a_loaded_library_and_another_python_operator(example):
+    example("relu")
+    inner = define("inner", np.square)
+
+    def forward(x):
+        return mx.nd.Custom(mx.nd.my_relu(mx.nd.array(x)), op_type=inner).asnumpy()
+
+    report = mx.check(define("outer", forward), (4,))
+    assert report.ok and not report.notes, report
+
+
+def test_an_operator_that_cannot_travel_says_so():
+    lock = threading.Lock()
+    with pytest.raises(mx.MXNetError, match="cannot be sent .* cannot pickle '_thread.lock'"):
+        mx.check(define("locked", lambda x: x * lock.locked()))
