@@ -34,6 +34,8 @@ ATTRIBUTES = {
     "sum": [{}, {"axis": 0}],
 }
 SCALAR = [{"scalar": 1.5}]
+# A subgraph operator cannot be called alone. It is checked as its partitioner places it.
+PARTITIONERS = {"_openvino_subgraph": "openvino", "_fused_elementwise": "fuse"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -52,15 +54,23 @@ def cube():
     mx.operator.register("ck_cube")(CubeProp)
 
 
+def placed(definition):
+    if definition.library is not None:
+        mx.library.load(definition.library.path, verbose=False)
+    graph = mx.sym.exp(mx.sym.relu(mx.sym.var("a") + mx.sym.var("b")))
+    fused = graph.optimize_for(PARTITIONERS[definition.name])
+    assert fused._heads[0].node.op.name == definition.name
+    return _registry.Definition(definition.name, lambda attributes: fused._heads[0].node.op)
+
+
 def assert_passes(check, definition):
+    shapes = []
+    if definition.name in PARTITIONERS:
+        definition, shapes = placed(definition), [(3, 5), (3, 5), (33, 17), (33, 17)]
     default = SCALAR if definition.name.endswith("_scalar") else [{}]
     for attributes in ATTRIBUTES.get(definition.name, default):
-        report = check(definition, **attributes)
+        report = check(definition, *shapes, **attributes)
         rows = {row.name: row for row in report.checks}
-        if "subgraph" in rows["completion"].detail:
-            # It stands for a piece of a graph, and cannot be called alone. The tests of partitioning run it.
-            assert not report.checked and definition.name.lower().endswith(("subgraph", "subgraph_op"))
-            continue
         assert report.ok, report
         for name in ("inference", "completion", "bounds", "outputs", "inputs", "repeatability"):
             assert rows[name].status == "passed", report

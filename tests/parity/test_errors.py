@@ -30,7 +30,7 @@ def test_the_checker_needs_no_rebuild(build):
     expected = {
         "ck_small_workspace": ["bounds"],
         "ck_two_mistakes": ["bounds", "gradient"],
-        "ck_unset_shape": ["inference"],
+        "ck_unset_shape": ["inference", "outputs"],
         "ck_misreads_int32": ["dtypes"],
         "ck_state_no_backward": [],
     }

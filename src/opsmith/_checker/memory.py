@@ -108,7 +108,7 @@ def _leftovers(
                 values, np.full(clean.nbytes, fill, np.uint8).view(clean.dtype).reshape(clean.shape)
             )
             affected |= differing(values, clean)
-        # Adding zero looks like not writing, and writing half an element like adding, so the majority decides.
+        # Adding zero looks like not writing, and writing half an element like adding: the majority decides.
         if is_repeatable and np.count_nonzero(affected & ~untouched) > np.count_nonzero(untouched):
             what = (
                 f"{_how_many(affected)} of {rig.title(label)} depend on what it held before the call. "
