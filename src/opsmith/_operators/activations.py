@@ -207,11 +207,11 @@ class SoftmaxOutput(NumpyOperator):
     FLOATS_ONLY = True
     INPUTS: ClassVar[Mapping[str, str]] = {"data": "The scores.", "label": "The true classes. Never read."}
 
-    multi_output = Attribute(BOOL, "Along axis 1, rather than over all of an example's elements.", "False")
-    preserve_shape = Attribute(BOOL, "Along the last axis.", "False")
     grad_scale = Attribute(FLOAT, "For training only.", "1")
     ignore_label = Attribute(FLOAT, "For training only.", "-1")
+    multi_output = Attribute(BOOL, "Along axis 1, rather than over all of an example's elements.", "False")
     use_ignore = Attribute(BOOL, "For training only.", "False")
+    preserve_shape = Attribute(BOOL, "Along the last axis.", "False")
     normalization = Attribute(one_of("null", "batch", "valid"), "For training only.", "null")
     out_grad = Attribute(BOOL, "For training only.", "False")
     smooth_alpha = Attribute(FLOAT, "For training only.", "0")

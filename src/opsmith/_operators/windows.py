@@ -34,13 +34,19 @@ def _padded(images: Array, margins: Sequence[tuple[int, int]], fill: Any) -> Arr
     return result
 
 
+_STRIDE = Attribute(SHAPE, "The step from one window to the next, for each axis. By default 1.", "()")
+_PAD = Attribute(SHAPE, "How much to extend each axis at both of its ends. By default 0.", "()")
+_LAYOUT = Attribute(optional(one_of(*LAYOUTS)), "The order of the axes: batch, channels, image.", "None")
+
+
 class Windowed(NumpyOperator):
     FLOATS_ONLY = True
     IGNORED_ATTRIBUTES = ("workspace", "cudnn_tune", "cudnn_off")
 
-    stride = Attribute(SHAPE, "The step from one window to the next, for each axis. By default 1.", "()")
-    pad = Attribute(SHAPE, "How much to extend each axis at both of its ends. By default 0.", "()")
-    layout = Attribute(optional(one_of(*LAYOUTS)), "The order of the axes: batch, channels, image.", "None")
+    # Each subclass declares these itself, since attributes can be passed in MXNet's order by position.
+    stride: Attribute[Dims]
+    pad: Attribute[Dims]
+    layout: Attribute[str | None]
 
     def per_axis(self, name: str, given: Dims, rank: int, lowest: int) -> Dims:
         """One number for each of the image's axes."""
@@ -81,10 +87,13 @@ class Convolution(Windowed):
     }
 
     kernel = Attribute(SHAPE, "The size of a filter.")
+    stride = _STRIDE
     dilate = Attribute(SHAPE, "The step between a window's elements, for each axis. By default 1.", "()")
+    pad = _PAD
     num_filter = Attribute(at_least(1), "The number of output channels.")
     num_group = Attribute(at_least(1), "Split the channels and the filters into separate groups.", "1")
     no_bias = Attribute(BOOL, "Take no ``bias``.", "False")
+    layout = _LAYOUT
 
     def prepare(self) -> None:
         rank = len(self.kernel)
@@ -164,9 +173,12 @@ class Pooling(Windowed):
     pooling_convention = Attribute(
         one_of("valid", "full"), "Whether to drop a last window that overhangs, or to keep it.", "valid"
     )
+    stride = _STRIDE
+    pad = _PAD
     count_include_pad = Attribute(
         optional(BOOL), "Whether padding counts towards a mean's divisor. By default it does.", "None"
     )
+    layout = _LAYOUT
 
     def prepare(self) -> None:
         if not self.global_pool:
