@@ -42,6 +42,9 @@ class Array {
   // Replaces the parts with uninitialised ones for this many stored values (CSR) or rows (row-sparse).
   void allocate_parts(int64_t stored) const;
 
+  // Whether this handle is the only way to reach the array and its memory.
+  bool is_sole_owner() const { return body_.use_count() == 1 && storage().use_count() == 1; }
+
   bool overlaps(const Array& other) const;
   void require_writable() const;
 

@@ -10,7 +10,7 @@ namespace opsmith {
 // Lets other Python threads run. Nothing in its scope may touch a Python object.
 class WithoutGil {
  public:
-  WithoutGil() : saved_(PyGILState_Check() ? PyEval_SaveThread() : nullptr) {}
+  WithoutGil() : saved_(is_worth_releasing() ? PyEval_SaveThread() : nullptr) {}
   WithoutGil(const WithoutGil&) = delete;
   // Python ends a daemon thread that asks for the GIL during exit by unwinding its stack.
   ~WithoutGil() noexcept(false) {
@@ -18,6 +18,13 @@ class WithoutGil {
   }
 
  private:
+  // Releasing costs a good part of a small call, and gains nothing while Python has only one thread.
+  static bool is_worth_releasing() {
+    if (!PyGILState_Check()) return false;
+    const PyThreadState* thread = PyThreadState_Get();
+    return thread->prev || thread->next;
+  }
+
   PyThreadState* saved_;
 };
 

@@ -33,7 +33,8 @@ struct Call {
 // What inference found for one list of input specs.
 struct Plan {
   std::vector<Spec> inputs, outputs;
-  std::vector<int> input_stypes;  // how the operator wants each input stored
+  mutable std::vector<Array> small_outputs;  // handed out lately; run.cc reuses those that were dropped
+  std::vector<int> input_stypes;             // how the operator wants each input stored
 };
 
 // An operator with its attributes fixed, since they may decide even the number of inputs.

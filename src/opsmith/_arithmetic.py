@@ -41,7 +41,7 @@ class Arithmetic:
         raise NotImplementedError
 
     def _combine(self, operation: str, other: object, reflected: bool = False, **keywords: Any) -> Self:
-        if isinstance(other, float | int | numbers.Real):
+        if not isinstance(other, Arithmetic) and isinstance(other, (float, int, numbers.Real)):
             return self._apply(
                 OPERATIONS[operation][2 if reflected else 1], self, scalar=float(other), **keywords
             )

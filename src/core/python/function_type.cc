@@ -2,6 +2,7 @@
 // plain values by keyword, nothing being recorded. Every other call goes to the subclass's `_call`.
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "bindings.h"
 #include "run.h"
@@ -99,11 +100,30 @@ std::shared_ptr<Operator> operator_for(PyObject* self, const Keywords& keywords,
   return fresh.op;
 }
 
+// Lends out one Call again and again, so that its lists need not be allocated each time. A call that
+// starts while it is out, from another thread or from within an operator, gets a new one.
+class BorrowedCall {
+ public:
+  BorrowedCall() : call_(idle_ ? std::exchange(idle_, nullptr) : new Call) {}
+  BorrowedCall(const BorrowedCall&) = delete;
+  ~BorrowedCall() {
+    call_->inputs.clear();
+    call_->outputs.clear();
+    call_->state.reset();
+    if (!idle_) idle_ = call_.release();
+  }
+  Call& call() { return *call_; }
+
+ private:
+  static inline Call* idle_ = nullptr;  // guarded by the GIL
+  std::unique_ptr<Call> call_;
+};
+
 py::object call_function(PyObject* self, PyObject* positional, PyObject* dictionary) {
   const size_t count = PyTuple_GET_SIZE(positional);
   const Mode now = mode();
-  Call call;
-  call.inputs.reserve(count);
+  BorrowedCall borrowed;
+  Call& call = borrowed.call();
   for (size_t i = 0; i < count; ++i) {
     if (const Array* array = as_array(PyTuple_GET_ITEM(positional, i))) call.inputs.push_back(*array);
   }

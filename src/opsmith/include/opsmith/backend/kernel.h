@@ -64,11 +64,31 @@ int index_type(...);
 
 // The arguments are copies, so the compiler knows that no store in the loop changes them.
 template <typename Op, typename Index, typename... Args>
-void map_range(Index begin, Index end, Args... args) {
+MSHADOW_XINLINE void loop(Index begin, Index end, Args... args) {
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC ivdep
 #endif
   for (Index i = begin; i < end; ++i) Op::Map(i, args...);
+}
+
+#ifdef __x86_64__
+// No fused multiply-add, which rounds differently: a result does not depend on the machine.
+template <typename Op, typename Index, typename... Args>
+__attribute__((target("avx2"))) void loop_with_avx2(Index begin, Index end, Args... args) {
+  loop<Op, Index>(begin, end, args...);
+}
+#endif
+
+// A library has to run on any processor, so wider vectors are chosen when it runs. Only kernels on float32
+// get the second copy, which keeps builds quick.
+template <typename Op, typename Index, typename... Args>
+void map_range(Index begin, Index end, Args... args) {
+#ifdef __x86_64__
+  if constexpr ((std::is_same_v<Args, float*> || ...)) {
+    if (__builtin_cpu_supports("avx2")) return loop_with_avx2<Op, Index>(begin, end, args...);
+  }
+#endif
+  loop<Op, Index>(begin, end, args...);
 }
 
 }  // namespace detail
