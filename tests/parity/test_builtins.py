@@ -32,6 +32,7 @@ def python_operator(mxnet, ours):
 
 def test_every_builtin_has_a_case():
     names = {definition.name for definition in _registry.builtins.values()}
+    names.discard("_openvino_subgraph")  # ours alone: MXNet has nothing to compare it with
     assert names - set(CASES) == set(), "list calls of these in a module of tests/parity/cases"
 
 
@@ -48,8 +49,40 @@ def test_operator(name, way, mxnet, ours):
         pytest.fail("\n\n".join(differences), pytrace=False)
 
 
+def test_every_attribute_has_a_case():
+    untried = {}
+    for name, listed in CASES.items():
+        definition = _registry.builtins[name]
+        declared = {attribute.name for attribute in definition.attributes or ()} - {
+            definition.count_attribute
+        }
+        if missing := declared - {key for case in listed for key in case.attributes}:
+            untried[name] = sorted(missing)
+    assert untried == {}
+
+
+def test_arguments_come_in_mxnets_order(mxnet):
+    names = [name for name in CASES if name != "Custom"]
+    theirs = mxnet.run(operators.argument_names, names)
+    for name in names:
+        definition = _registry.builtins[name]
+        order = [parameter.name for parameter in (*(definition.inputs or ()), *definition.attributes)]
+        shared = set(order) & set(theirs[name])
+        assert [word for word in order if word in shared] == [
+            word for word in theirs[name] if word in shared
+        ], name
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32"])
+def test_pythons_operators(dtype, mxnet, ours):
+    left, right = cases.values(np.random.default_rng(0), (2, 2, 3), dtype, low=1)
+    assert_same(*(runtime.run(operators.expressions, left, right) for runtime in (ours, mxnet)))
+
+
 def test_every_alias_names_the_same_operator_in_mxnet(mxnet):
     aliases = {name: found.name for name, found in _registry.builtins.items() if name != found.name}
-    del aliases["CuDNNBatchNorm"]  # only MXNet's CUDA builds have it
+    # In MXNet these are older or CUDA-only operators of their own. We run them as their successors.
+    for name in ("CuDNNBatchNorm", "BatchNorm_v1", "Convolution_v1"):
+        del aliases[name]
     theirs = mxnet.run(operators.registered_names, [*aliases, *aliases.values()])
     assert {alias: theirs[alias] for alias in aliases} == {alias: theirs[aliases[alias]] for alias in aliases}

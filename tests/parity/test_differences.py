@@ -1,4 +1,4 @@
-"""The differences that "Coming from MXNet" lists, seen on both sides."""
+"""Differences that "Coming from MXNet" lists, seen on both sides."""
 
 import pytest
 

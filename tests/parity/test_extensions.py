@@ -11,7 +11,7 @@ from parity.harness import EXAMPLES, TESTS, assert_same
 from parity.scenarios import extensions, operators
 
 # The wheel's header does not have the short form.
-SHORT_FORM = [EXAMPLES / "rmsnorm_lib.cc", TESTS / "parity/short_form.cc"]
+SHORT_FORM = [EXAMPLES / "rmsnorm_lib.cc", EXAMPLES / "fast_gemm_lib.cc", TESTS / "parity/short_form.cc"]
 NAMES = ("gemm", "relu", "running_mean", "transposecsr", "transposerowsp")
 MXNET_API = [*(EXAMPLES / f"{name}_lib.cc" for name in NAMES), TESTS / "abi/probes.cc"]
 SPARSE = {"my_transposecsr": "csr", "my_transposerowsp": "row_sparse"}
@@ -61,6 +61,14 @@ def test_every_example_library_is_compared():
 def test_values_and_gradients(case, way, compare):
     result = compare(way, case, short_form=case.operator == "rms_norm")
     assert result["gradients"][0].shape == case.inputs[0].shape
+
+
+@pytest.mark.parametrize("name", ["gemm_naive", "gemm_reordered", "gemm_blocked", "gemm_tiled", "fast_gemm"])
+def test_the_steps_of_the_fast_gemm(name, compare):
+    rng = np.random.default_rng(0)
+    a, b = values(rng, (131, 70)), values(rng, (70, 45))
+    result = compare(operators.eager, Case(name, [a, b], gradient=False), short_form=True)
+    np.testing.assert_allclose(result["outputs"][0], a @ b, atol=1e-3)
 
 
 @pytest.mark.parametrize("scenario", [extensions.noisy_relu, extensions.raw_draws])

@@ -59,6 +59,8 @@ def with_scalar(rng):
             for scalar in (2, 1.5):
                 data, _ = operands(rng, operation.removeprefix("r"), [any_shape(rng)] * 2, dtype)
                 yield Case(f"_{operation}_scalar", [data], {"scalar": scalar})
+        # With an integer array this makes MXNet compute in float64, which we do not implement.
+        yield Case(f"_{operation}_scalar", [np.float32([1, 2, 3])], {"scalar": 1.5, "is_int": False})
 
 
 def cases(rng):

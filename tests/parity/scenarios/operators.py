@@ -1,6 +1,8 @@
 """Calling an operator by name, eagerly and in a graph."""
 
 import ctypes
+import inspect
+import operator
 
 import numpy as np
 
@@ -70,6 +72,28 @@ def symbolic(mx, case):
         executor.backward(head_gradients(mx, outputs), is_train=case.training)
         result["gradients"] = to_numpy(gradients.values())
     return {**result, "inputs afterwards": to_numpy(arrays.values())}
+
+
+def expressions(mx, left, right):
+    """Each of Python's binary operators, with an array or a number on either side."""
+    a, b = to_arrays(mx, [left, right])
+    x, y = mx.sym.var("x"), mx.sym.var("y")
+    results = {}
+    for name in ("add", "sub", "mul", "truediv", "mod", "pow", "eq", "ne", "lt", "le", "gt", "ge"):
+        apply = getattr(operator, name)
+        eagerly = [apply(*pair) for pair in [(a, b), (a, b[0]), (a, 2), (2, a), (a, 1.5)]]
+        in_a_graph = mx.sym.Group([apply(x, y), apply(x, 2)]).eval(mx.cpu(), x=a, y=b)
+        results[name] = to_numpy([*eagerly, *in_a_graph])
+    return results
+
+
+def argument_names(mx, names):
+    """What each operator's function takes by position."""
+    found = {}
+    for name in names:
+        parameters = inspect.signature(function(mx.nd, name)).parameters.values()
+        found[name] = [item.name for item in parameters if item.kind is item.POSITIONAL_OR_KEYWORD]
+    return found
 
 
 def registered_names(mx, names):
