@@ -1,8 +1,10 @@
 """The ``header-reference`` directive: reference entries made from the ``///`` comments of C++ headers."""
 
+import re
 from pathlib import Path
 
 from docutils import nodes
+from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata
@@ -21,10 +23,18 @@ def _markdown(item: Declaration, fence: str = "`````") -> str:
     *others, last = item.signatures
     blocks = [f"{fence}{{{directive}}} {signature}\n:no-contents-entry:\n{fence}\n" for signature in others]
     members = "\n".join(_markdown(member, fence[1:]) for member in item.members)
+    text = re.sub(r"(`[^`]*`)|<", lambda found: found[1] or r"\<", item.comment)  # <cpu> is no HTML tag
     options = ":no-contents-entry:\n" if item.kind not in ("class", "struct") else ""
-    return (
-        "".join(blocks) + f"{fence}{{{directive}}} {last}\n{options}\n{item.comment}\n\n{members}\n{fence}\n"
-    )
+    return "".join(blocks) + f"{fence}{{{directive}}} {last}\n{options}\n{text}\n\n{members}\n{fence}\n"
+
+
+def _join_overloads(entries: nodes.Element) -> None:
+    """Move the signature of each function that has no text into the entry after it."""
+    for entry in list(entries.findall(addnodes.desc)):
+        *signatures, text = entry.children
+        if entry["objtype"] == "function" and not text.children:
+            next(entry.findall(addnodes.desc, include_self=False, siblings=True))[:0] = signatures
+            entry.parent.remove(entry)
 
 
 class _HeaderReference(SphinxDirective):
@@ -38,4 +48,9 @@ class _HeaderReference(SphinxDirective):
         items = documented(Path(path).read_text(encoding="utf-8"))
         if not items:
             raise self.error(f"{self.arguments[0]} documents nothing with ///")
-        return self.parse_text_to_nodes("\n".join(map(_markdown, items)))
+        items.sort(
+            key=lambda item: item.kind != "macro"
+        )  # a header defines these last, but users start there
+        entries = nodes.container("", *self.parse_text_to_nodes("\n".join(map(_markdown, items))))
+        _join_overloads(entries)
+        return entries.children

@@ -1,7 +1,6 @@
 """The ``offered`` directive: lists of what the runtime has and lacks, read from the runtime itself."""
 
-from collections.abc import Iterable
-from operator import attrgetter
+from collections.abc import Iterable, Mapping
 
 from docutils import nodes
 from sphinx.application import Sphinx
@@ -16,7 +15,6 @@ MXNET_MODULES = (
     *("notebook", "numpy", "numpy_extension", "onnx", "operator", "optimizer", "profiler", "random"),
     *("recordio", "registry", "rnn", "rtc", "runtime", "symbol", "test_utils", "util", "visualization"),
 )
-_CLASSES = ("nd.NDArray", "sym.Symbol", "executor.Executor", "gluon.SymbolBlock")
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
@@ -28,7 +26,7 @@ def _names(names: Iterable[str]) -> str:
     return ", ".join(f"`{name}`" for name in sorted(names, key=str.lower) if not name.startswith("_"))
 
 
-def _table(headings: str, rows: dict[str, Iterable[str]]) -> str:
+def _table(headings: str, rows: Mapping[str, Iterable[str]]) -> str:
     lines = [f"| `{key}` | {_names(names)} |" for key, names in rows.items()]
     return "\n".join([f"| {headings} |", "|---|---|", *lines])
 
@@ -40,7 +38,10 @@ def _lists() -> dict[str, str]:
 
     modules = {name: our_module(f"mxnet.{name}") for name in MXNET_MODULES}
     contents = {f"mx.{name}": module.__all__ for name, module in modules.items() if module}
-    methods = {name.split(".")[1]: dir(attrgetter(name)(opsmith)) for name in _CLASSES}
+    # Objects rather than classes, since some attributes are set by a constructor.
+    x = opsmith.sym.var("x", shape=(1,))
+    objects = (opsmith.nd.ones(1), x, x.simple_bind(opsmith.cpu()), opsmith.gluon.SymbolBlock(x + 1, x))
+    methods = {type(example).__name__: dir(example) for example in objects}
     return {
         "modules": _table("Module | Names", contents),
         "methods": _table("Class | Methods and properties", methods),

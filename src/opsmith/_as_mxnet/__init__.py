@@ -29,7 +29,6 @@ OTHER_NAMES = {
     "mxnet.contrib.sym": "symbol.contrib",
     "mxnet.contrib.symbol": "symbol.contrib",
     "mxnet.gluon.block": "gluon",
-    "mxnet.gluon.nn": "gluon",
     "mxnet.ndarray.ndarray": "ndarray",
     "mxnet.rnd": "random",
     "mxnet.symbol.symbol": "symbol",
