@@ -68,6 +68,8 @@ def test_checks_may_run_side_by_side():
     ("op", "inputs", "reason"),
     [
         ("clip", [], "a_min"),
+        ("relu", [(2**20, 2**20)], "too large to check"),
+        ("broadcast_add", [(2**20, 1), (1, 2**20)], "an array would have more than"),
         ("ck_gpu_only", [], "no kernel for the CPU"),
         ("ck_fussy", [], "the shape must be (7, 2, 7)"),
         ("ck_correct", [np.ones(3)], "dtype inference refuses float64"),

@@ -1,6 +1,7 @@
 """Operators written in Python, which the child has never heard of. Several are hard to check fairly."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -125,6 +126,18 @@ def test_an_exception_is_a_finding(check):
 def test_refusing_some_inputs_is_only_a_note(check):
     report = check(define("matrices", lambda x: x[:, ::-1]))
     assert report.ok and "refuses float32 (13,)" in report.notes[0]
+
+
+def test_a_slow_operator_is_spared_the_large_input_and_the_report_says_so(check):
+    def slow(x):
+        deadline = time.thread_time() + 0.06 * (x.size > 500)
+        while time.thread_time() < deadline:
+            pass
+        return x
+
+    report = check(define("slow", slow))
+    assert report.ok and "not tried with a large input" in report.notes[0]
+    assert not any("257" in inputs for inputs in report.tried)
 
 
 def test_it_may_call_a_loaded_library_and_another_python_operator(example):

@@ -1,6 +1,5 @@
 """Decides which experiments to run on an operator, and what their outcomes mean together."""
 
-import time
 from dataclasses import replace
 
 from .._dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
@@ -25,7 +24,7 @@ _SIGNS_OF_MISREADING = (
 )
 # After these, results cannot be compared with anything.
 _SPOILERS = (Mistake.UNREPEATABLE, Mistake.UNWRITTEN, Mistake.UNSET)
-SLOW_SECONDS = 1.5  # for all the runs on a few hundred elements
+SLOW_SECONDS = 0.05  # for one forward on a few hundred elements; a large input might pass for an endless loop
 
 
 def examine(child: Child, job: Job) -> Report:
@@ -59,6 +58,7 @@ class _Examination:
         self._with_backward = True
         self._placement = Placement.AT_END
         self._domain = USUAL_DOMAIN
+        self._working_cases: list[Case] = []
         self._errors: dict[str, dict[str, str]] = {"forward": {}, "backward": {}}  # by step and inputs
         if not session.facts.has_backward:
             self._drop_backward("the operator has no backward")
@@ -200,6 +200,8 @@ class _Examination:
         outcome = self._examine_memory(case)
         self._record(outcome, case)
         self._examine_results(case, outcome)
+        if ("completion", "forward") in outcome.covered:
+            self._working_cases.append(case)
 
     def _examine_dtypes(self, model: Case, accepted: list[Codes]) -> list[Codes]:
         """Run with each dtype, and return those worth trying with other shapes."""
@@ -301,12 +303,11 @@ class _Examination:
         if not vary or not model.shapes:
             return
 
-        longest = 0.0
         for shapes in self._finder.awkward(model.shapes[0]):
-            started = time.monotonic()
             examine_with(shapes, main)
-            longest = max(longest, time.monotonic() - started)
-        if longest > SLOW_SECONDS:
+        largest = max(self._working_cases, key=lambda case: case.arrays[0].size, default=model)
+        trial = self._session.run(worker.try_forward, largest)
+        if isinstance(trial, worker.Trial) and trial.seconds > SLOW_SECONDS:
             self._ledger.notes.append("The operator is slow, so it was not tried with a large input.")
             return
         for shapes in self._finder.large(model.shapes[0]):

@@ -56,7 +56,7 @@ def _guesses(known: Shapes, count: int, is_thorough: bool) -> Iterator[Shapes]:
     return (known + (companion,) * missing for companion in companions)
 
 
-def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: float) -> bool:
+def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: int) -> bool:
     text = ", ".join(map(str, shapes)) or "no inputs"
     rig.announce("shape inference", text)
     try:
@@ -68,10 +68,13 @@ def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: float) -> bool:
         if output is None or UNKNOWN in output:
             found.refuse("shape inference", text, f"it left the shape of output {index} unset")
             return False
-    return all(prod(shape or ()) <= limit for shape in (*shapes, *outputs))
+    if any(prod(shape or ()) > limit for shape in (*shapes, *outputs)):
+        found.refuse("the checker", text, f"an array would have more than {limit:,} elements")
+        return False
+    return True
 
 
-def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: float, is_thorough: bool) -> Found:
+def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: int, is_thorough: bool) -> Found:
     """Up to `wanted` lists of shapes that begin with the known ones. Unless thorough, the rest are alike."""
     found = Found()
     accepted = (
@@ -83,7 +86,7 @@ def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: float, is_thorough
     return found
 
 
-def ask_for_shapes(rig: Rig, known: Shapes, limit: float) -> Found:
+def ask_for_shapes(rig: Rig, known: Shapes, limit: int) -> Found:
     """Let inference fill in the other inputs, as it does for the weights of a network."""
     found = Found()
     rig.announce("shape inference")

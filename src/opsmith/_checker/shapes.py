@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import product
-from math import inf, prod
+from math import prod
 
 from . import search
 from .cases import Dims
@@ -32,6 +32,9 @@ LARGE: _ByRank = {
     4: [(3, 3, 61, 67)],
 }
 
+# Each array is held in a dozen copies while runs are compared.
+MOST_GIVEN_ELEMENTS, MOST_AXES = 1 << 25, 32
+
 
 class ShapeFinder:
     def __init__(self, session: Session, ledger: Ledger) -> None:
@@ -49,7 +52,7 @@ class ShapeFinder:
         self.refusal = self.refusal or outcome.refusal
         return outcome
 
-    def complete(self, known: Shapes, wanted: int = 1, limit: float = search.MOST_ELEMENTS) -> list[Shapes]:
+    def complete(self, known: Shapes, wanted: int = 1, limit: int = search.MOST_ELEMENTS) -> list[Shapes]:
         missing = self._count - len(known)
         outcome = self._session.run(search.guess_shapes, known, wanted, limit, False)
         if (shapes := self.keep(outcome).shapes) or outcome.fatal_step or missing <= 0:
@@ -72,10 +75,14 @@ class ShapeFinder:
         count = self._count
         if count == 0 or (len(shapes) > count and len(shapes) % count):
             raise GiveUp(f"the operator takes {count} input{'s' * (count != 1)}, but was given {len(shapes)}")
+        for shape in shapes:
+            if prod(max(length, 1) for length in shape) > MOST_GIVEN_ELEMENTS or len(shape) > MOST_AXES:
+                limits = f"{MOST_GIVEN_ELEMENTS:,} elements and {MOST_AXES} axes"
+                raise GiveUp(f"the shape {shape} is too large to check; the limits are {limits}")
         found = []
         for start in range(0, len(shapes), count):
             self.refusal = ""
-            found += self.complete(shapes[start : start + count], limit=inf) or self.give_up()
+            found += self.complete(shapes[start : start + count], limit=MOST_GIVEN_ELEMENTS) or self.give_up()
         return found
 
     def small(self) -> list[Shapes]:

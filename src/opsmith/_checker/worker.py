@@ -4,6 +4,7 @@ import functools
 import io
 import pickle
 import resource
+import time
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
@@ -115,11 +116,14 @@ def take_up(
 @dataclass
 class Trial(Outcome):
     is_finite: bool = False
+    seconds: float = 0  # of the processor, so that a busy machine does not count
 
 
 def try_forward(rig: Rig, case: Case) -> Trial:
+    started = time.thread_time()
     outputs = rig.forward(rig.prepare(case)).outputs
-    return Trial(is_finite=all(np.isfinite(to_numpy(output)).all() for output in outputs))
+    seconds = time.thread_time() - started
+    return Trial(is_finite=all(np.isfinite(to_numpy(output)).all() for output in outputs), seconds=seconds)
 
 
 def serve(connection_descriptor: int, fault_descriptor: int, progress_descriptor: int) -> None:
