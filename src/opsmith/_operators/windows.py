@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -159,6 +159,9 @@ def _slices(length: int, most: int) -> Iterator[slice]:
     return (slice(start, min(start + step, length)) for start in range(0, length, step))
 
 
+_REDUCTIONS: dict[str, Callable[..., Array]] = {"max": np.max, "avg": np.mean, "sum": np.sum}
+
+
 @builtin("Pooling")
 class Pooling(Windowed):
     """The largest value, the mean or the sum of each window of each channel. No backward."""
@@ -168,7 +171,7 @@ class Pooling(Windowed):
     }
 
     kernel = Attribute(SHAPE, "The size of a window.", "()")
-    pool_type = Attribute(one_of("max", "avg", "sum"), "What to compute.", "max")
+    pool_type = Attribute(one_of(*_REDUCTIONS), "What to compute.", "max")
     global_pool = Attribute(BOOL, "Make the whole image one window, whatever ``kernel`` says.", "False")
     pooling_convention = Attribute(
         one_of("valid", "full"), "Whether to drop a last window that overhangs, or to keep it.", "valid"
@@ -204,8 +207,7 @@ class Pooling(Windowed):
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         result, out = widened(inputs[0]), outputs[0]
         if self.global_pool:
-            reduction = {"max": np.max, "avg": np.mean, "sum": np.sum}[self.pool_type]
-            out[...] = reduction(result, tuple(range(2, out.ndim)), keepdims=True)
+            out[...] = _REDUCTIONS[self.pool_type](result, tuple(range(2, out.ndim)), keepdims=True)
             return
         # One axis at a time: a 3 by 3 window then takes 3 + 3 passes rather than 9.
         for axis in range(2, out.ndim):
@@ -231,4 +233,5 @@ class Pooling(Windowed):
         counted = 0 if self.count_include_pad is False else pad
         starts = np.arange(count) * step - pad
         covered = np.minimum(starts + size, length + counted) - np.maximum(starts, -counted)
-        return result / covered.clip(0).astype(data.dtype).reshape(count, *(1,) * (data.ndim - axis - 1))
+        divisors: Array = covered.clip(0).astype(data.dtype)
+        return result / divisors.reshape(count, *(1,) * (data.ndim - axis - 1))
