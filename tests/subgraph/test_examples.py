@@ -49,6 +49,16 @@ def test_other_dtypes_are_left_alone_or_refused():
         symbol.optimize_for("fuse_limited", max_nodes="many")
 
 
+@pytest.mark.parametrize("backend", ["fuse", "openvino"])
+@pytest.mark.parametrize("stype", ["csr", "row_sparse"])
+def test_a_sparse_input_never_reaches_a_backends_kernel(backend, stype):
+    values = np.array([[0, 2], [0, 0]], np.float32)
+    partitioned = (mx.sym.exp(x) + 1).optimize_for(backend)
+    (output,) = forward(partitioned, {"x": mx.nd.array(values).tostype(stype)})
+    np.testing.assert_allclose(output, np.exp(values) + 1, 1e-6)
+    assert "sparse" in mx.subgraph.report(partitioned).regions[0].reason
+
+
 def operators(symbol):
     return [node.op for node in mx.subgraph.report(symbol).stayed]
 

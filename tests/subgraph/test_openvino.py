@@ -109,6 +109,14 @@ def test_outputs_that_are_only_views_of_an_input_or_of_each_other():
         assert_same_results(compiled, symbol, *random_arrays(symbol, seed))
 
 
+def test_a_sum_that_is_fused_into_a_convolution_leaves_its_input_alone():
+    symbol = mx.sym.relu(mx.sym.Convolution(x, kernel=(1, 1), num_filter=16) + mx.sym.var("y"))
+    args, _ = random_arrays(symbol, x=(1, 16, 1, 1))
+    before, (expected,) = args["y"].asnumpy(), forward(symbol, args)
+    np.testing.assert_allclose(forward(symbol.optimize_for("openvino"), args)[0], expected, 1e-4, 1e-5)
+    np.testing.assert_array_equal(args["y"].asnumpy(), before)
+
+
 def test_threads_share_a_compiled_region():
     compiled = (x * 2).optimize_for("openvino")
 

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _core, _registry
-from .._backprop import Request
 from .._dtypes import DENSE
 from .._formats.symbol_json import read_graph
 from .._registry import Definition
@@ -16,7 +15,7 @@ from ..symbol._graph import Entry, Graph, Node
 from .backends import Backend
 from .cutting import Cut, Heads, copy_graph
 from .job import Facts, Job
-from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, library_json
+from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, deliver, library_json
 from .partition import Strategy
 from .regions import GroupSelector, Selector
 
@@ -67,9 +66,7 @@ class LibraryRegion(SubgraphOperator):
                 raise
             self._may_have_backward = False
             return False
-        for destination, gradient, request in zip(call.input_grads, gradients, call.requests, strict=True):
-            if request != Request.null:
-                (_core.accumulate if request == Request.add else _core.assign)(destination, gradient)
+        deliver(call.input_grads, gradients, call.requests)
         return True
 
 

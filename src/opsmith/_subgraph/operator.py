@@ -28,6 +28,16 @@ def library_json(heads: Heads) -> str:
     return write_graph(heads, with_version=False, always_attrs=True)
 
 
+def _allocate_like(arrays: Sequence[NDArray]) -> list[NDArray]:
+    return [_core.allocate(x.shape, x._dtype, x._stype, x._device) for x in arrays]
+
+
+def deliver(destinations: Sequence[NDArray], results: Sequence[NDArray], requests: Sequence[int]) -> None:
+    for destination, result, request in zip(destinations, results, requests, strict=True):
+        if request != Request.null:
+            (_core.accumulate if request == Request.add else _core.assign)(destination, result)
+
+
 class RecentCache(Generic[Item]):
     """What a backend made for the sets of shapes that were used last."""
 
@@ -57,7 +67,8 @@ class Activity:
 
 @dataclass
 class RegionState:
-    backend_state: Any = None
+    backend_state: Any
+    refusal: str | None  # why no backend can run with these arrays
     interpreter: Interpreter | None = None
     backend_ran: bool = False  # the latest forward
     states_before: dict[int, NDArray] = field(default_factory=dict)  # auxiliary states, by input
@@ -151,16 +162,28 @@ class SubgraphOperator(_core.Operator):
     # What the core calls
 
     def create_state(self, call: _core.Call) -> RegionState:
-        return RegionState(self.create_backend_state(call))
+        # A backend could not have known of it when it chose the region, and would read it as dense.
+        if any(x._stype != DENSE for x in (*call.inputs, *call.outputs)):
+            return RegionState(None, "it reads or writes a sparse array")
+        return RegionState(self.create_backend_state(call), None)
 
     def forward(self, call: _core.Call) -> None:
+        if Request.add not in call.requests:
+            return self._write_outputs(call)
+        results = _allocate_like(call.outputs)
+        self._write_outputs(
+            _core.Call(call.inputs, results, state=call.state, training=call.training, device=call.device)
+        )
+        deliver(call.outputs, results, call.requests)
+
+    def _write_outputs(self, call: _core.Call) -> None:
         assert call.state is not None
         state: RegionState = call.state.value
         if self._mutable and self.backend_writes_states:
             inputs = call.inputs
             state.states_before = {index: _core.copy_as(inputs[index], DENSE) for index in self._mutable}
 
-        reason = self.run_backend(call, state.backend_state)
+        reason = state.refusal or self.run_backend(call, state.backend_state)
         state.backend_ran = reason is None
         if state.backend_ran:
             self.activity.backend_runs += 1
@@ -191,9 +214,8 @@ class SubgraphOperator(_core.Operator):
         inputs = self._own(call.inputs)
         for index in self._mutable:
             inputs[index] = _core.copy_as(state.states_before.get(index, inputs[index]), DENSE)
-        outputs = [_core.allocate(x.shape, x._dtype, x._stype, x._device) for x in call.outputs]
         interpreter = Interpreter(self.graph)
-        interpreter.forward(inputs, outputs, False, call.device)
+        interpreter.forward(inputs, _allocate_like(call.outputs), False, call.device)
         return interpreter
 
     def _own(self, inputs: list[NDArray]) -> list[NDArray]:

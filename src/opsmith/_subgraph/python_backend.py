@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy.typing as npt
 
 from .. import _core, _registry
-from .._dtypes import DENSE, UNKNOWN
+from .._dtypes import UNKNOWN
 from .._registry import Definition
 from ..base import MXNetError
 from ..ndarray import NDArray
@@ -104,8 +104,6 @@ class PythonRegion(SubgraphOperator):
         inputs, outputs = self._own(call.inputs), call.outputs
         if call.training:
             return IN_TRAINING
-        if any(x._stype != DENSE for x in (*inputs, *outputs)):
-            return "it reads or writes a sparse array"
         kernel = self._kernels.get(tuple((x.shape, x._dtype) for x in inputs), lambda: self._compile(inputs))
         if isinstance(kernel, str):
             return kernel
