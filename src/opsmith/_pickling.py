@@ -33,9 +33,12 @@ Reduced = tuple[Callable[..., Any], tuple[Any, ...]]
 
 _lock = threading.Lock()
 _libraries: dict[str, Library] = {}  # each that has left or arrived, by the digest of its bytes
+_received: dict[Library, object] = {}  # and the origin that it had where it was first loaded
 
 
 def reduce_library(library: Library) -> Reduced:
+    if library in _received:  # passed on as it came, as by Dask's scheduler, so that it is recognised
+        return _receive_library, (library.path.name, _received[library], library.path.read_bytes())
     content = library._file.read_bytes()
     _libraries.setdefault(digest([content]), library)
     return _receive_library, (library.path.name, library._origin, content)
@@ -49,10 +52,14 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
             library = open_library(_save(folder / key / file_name, content))
             # A rebuilt library succeeds its earlier version here too, but never one that was loaded here.
             library._origin = folder / digest([origin]) if isinstance(origin, Path) else ("received", origin)
-            if not _would_displace(library):
-                register_library(library)
-            _libraries[key] = library
-        return _libraries[key]
+            _libraries[key], _received[library] = library, origin
+            is_news = True
+        else:
+            library = _libraries[key]
+            is_news = any(_registry.operators.get(each.name) is not each for each in library._definitions)
+        if is_news and library in _received and not _would_displace(library):
+            register_library(library)
+        return library
 
 
 def _save(file: Path, content: bytes) -> Path:

@@ -93,6 +93,12 @@ def test_empty_and_0d_arrays(shape):
     assert_same(jax.grad(lambda x: to_jax("square")(x).sum())(jnp.ones(shape)), jnp.full(shape, 2.0))
 
 
+def test_a_number_serves_as_an_array():
+    square, clip = to_jax("square"), to_jax("clip")
+    assert (square(3.0), square(np.float32(3)), jax.grad(square)(3.0), clip(3.0, 0, 2)) == (9, 9, 6, 2)
+    assert jax.grad(to_jax("bridged_cube"))(2.0) == 12
+
+
 def test_xla_calls_the_kernel_without_a_callback():
     program = jax.jit(to_jax("relu")).lower(jnp.ones(2)).as_text()
     assert "custom_call @opsmith" in program
@@ -162,6 +168,20 @@ def test_an_impure_operator_is_refused(name, inputs, reason):
 def test_a_wrong_call_is_explained(shapes, keywords, message):
     with pytest.raises(mx.MXNetError, match=naming("rms_norm", message)):
         to_jax("rms_norm")(*map(jnp.ones, shapes), **keywords)
+
+
+@pytest.mark.parametrize(
+    ("name", "call", "message"),
+    [
+        ("rms_norm", lambda f, x, n: f(x, x[0], eps=n), "static_argnames"),
+        ("Reshape", lambda f, x, n: f(x, (n, -1)), "static_argnames"),
+        ("my_gemm", lambda f, x, n: f(x, x, window=(n, n)), "static_argnames"),
+        ("my_gemm", lambda f, x, n: f(x, x, alpha=n), "no input 'alpha'"),
+    ],
+)
+def test_a_traced_attribute_is_refused(name, call, message):
+    with pytest.raises(mx.MXNetError, match=naming(name, message)):
+        jax.jit(lambda n: call(to_jax(name), jnp.ones((2, 2)), n))(2)
 
 
 def test_a_kernel_that_fails_is_heard_every_time():

@@ -149,6 +149,16 @@ def test_each_version_of_a_library_keeps_its_code(tmp_path, elsewhere):
     assert elsewhere("[float(f(x)) for f in (*fs, mx.nd.pickled_scale)]", fs=functions, x=one) == [2, 3, 3]
 
 
+def test_the_version_that_arrived_last_has_the_name_whichever_way_it_came(tmp_path, elsewhere):
+    source, versions = tmp_path / "scale.cc", []
+    for factor in (0, 1):
+        source.write_text(SCALE.replace("FACTOR", str(factor)).replace("pickled_", "relayed_"))
+        versions.append(pickle.dumps(mx.library.load(mx.library.build(source), verbose=False)))
+    versions[0] = elsewhere("pickle.dumps(pickle.loads(version))", version=versions[0])
+    expression = "[pickle.loads(v) and float(mx.nd.relayed_scale(mx.nd.ones(1))) for v in versions]"
+    assert elsewhere(expression, versions=[*versions, versions[0]]) == [0, 1, 0]
+
+
 def test_a_symbol_keeps_the_python_class_that_it_was_made_with(python_operator, elsewhere):
     symbols = []
     for factor in (2, 3):

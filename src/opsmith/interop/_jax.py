@@ -1,8 +1,9 @@
 """The bridge to JAX. XLA calls one handler in the core (bind_xla.cc) for every operator."""
 
 import atexit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from numbers import Number
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import jax
@@ -11,6 +12,7 @@ import numpy as np
 
 from .. import _core
 from .._dtypes import DENSE, DTYPES, FLOATS, dtype_name
+from .._registry import failure
 from ._kernels import BridgedFunction, Kernels, Spec, bind, kernels_for
 
 if TYPE_CHECKING:
@@ -40,7 +42,8 @@ atexit.register(_core.close_xla_handler)
 
 
 def _specs(kernels: Kernels, arrays: Arrays) -> list[Spec]:
-    return [(array.shape, kernels.dtype_code(array.dtype.name)) for array in arrays]
+    types = map(jax.typeof, arrays)  # JAX may hand over a plain number
+    return [(each.shape, kernels.dtype_code(each.dtype.name)) for each in types]
 
 
 def _describe(kernels: Kernels, spec: Spec) -> jax.ShapeDtypeStruct:
@@ -99,6 +102,20 @@ def _is_input(value: object) -> bool:
 
 class JaxFunction(BridgedFunction):
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
+        self._refuse_traced_attributes(args, kwargs)
+        # Like JAX's own functions, this one takes a number where it expects an array.
+        count = len(args) if self._definition.attributes is None else len(self._definition.inputs or ())
+        args = (*(jnp.asarray(x) if isinstance(x, Number) else x for x in args[:count]), *args[count:])
         kernels, inputs = bind(FRAMEWORK, self._label, args, kwargs, _is_input)
         outputs = _differentiable(kernels)(*inputs)
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _refuse_traced_attributes(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
+        """Their text would be that of JAX's stand-in, and a library might well read that as 0."""
+        declared = [parameter.name for parameter in self._definition.attributes or ()]
+        # Any other array is taken for an input, and refused if the operator has none of that name.
+        attributes = [value for key, value in kwargs.items() if key in declared or not _is_input(value)]
+        attributes += [value for value in args if not _is_input(value)]
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(attributes)):
+            reason = "an attribute has no value while JAX traces the call; list it in jit's static_argnames"
+            raise failure(self._definition.name, "the call", reason)
