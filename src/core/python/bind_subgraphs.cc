@@ -2,6 +2,7 @@
 #include "bindings.h"
 #include "extension/backends.h"
 #include "extension/provider.h"
+#include "fingerprint.h"
 #include "inference.h"
 
 namespace opsmith::python {
@@ -67,6 +68,12 @@ void bind_subgraphs(py::module_& module) {
       .def("forward", [](SubgraphKernel& self, const Call& call) { self.op->forward(call); })
       .def("backward", [](SubgraphKernel& self, const Call& call) { self.op->backward(call); });
 
+  py::classh<Fingerprint>(module, "Fingerprint")
+      .def(py::init<const Operator&, const Call&, const std::vector<int>&>())
+      .def("changed", &Fingerprint::changed);
+
+  // `call.inputs` makes a Python object of every one.
+  module.def("input_at", [](const Call& call, size_t position) { return call.inputs.at(position); });
   module.def("infer_output_stypes", [](Operator& op, std::vector<int> inputs) {
     return infer_storage_types(op, inputs, op.output_count, false);
   });

@@ -27,15 +27,11 @@ MOST_WASTED_COMPILATIONS = 3
 class _Model:
     """A region compiled for one set of shapes, with the weights at the positions `constants` built in."""
 
-    def __init__(
-        self, region: "CompiledRegion", inputs: Sequence[NDArray], shapes: Any, constants: list[int]
-    ) -> None:
-        self._by_value = [position for position in constants if position in region.states]
-        self._by_version = [position for position in constants if position not in region.states]
+    def __init__(self, region: "CompiledRegion", call: _core.Call, shapes: Any, constants: list[int]) -> None:
+        inputs = call.inputs
         self._variables = sorted(set(range(len(region.graph.variables))) - set(constants))
-        self.fingerprint = self.fingerprint_of(inputs)
+        self.fingerprint = _core.Fingerprint(region, call, constants)
         self.addresses = [inputs[position]._address for position in constants]
-        self.constants = self._by_version + self._by_value  # in the order of the fingerprint
         self.threads = _core.thread_count()
         self.runs = 0
 
@@ -50,14 +46,6 @@ class _Model:
         self._bound: dict[tuple[bool, int], NDArray] = {}  # also keeps the memory alive
         self._lock = threading.Lock()  # a request serves one thread at a time
 
-    def fingerprint_of(self, inputs: Sequence[NDArray]) -> list[object]:
-        """Equal fingerprints mean equal weights.
-
-        An auxiliary state gets a new version from every call, written or not, so its few bytes are compared.
-        """
-        versions: list[object] = [(inputs[i]._version, inputs[i]._address) for i in self._by_version]
-        return versions + [inputs[i]._numpy().tobytes() for i in self._by_value]
-
     def _bind(self, is_output: bool, index: int, array: NDArray) -> None:
         if array._read_only:
             array = _core.copy_as(array, DENSE)  # OpenVINO shares only what it could write to
@@ -67,11 +55,11 @@ class _Model:
             (self._request.set_output_tensor if is_output else self._request.set_input_tensor)(index, tensor)
             self._bound[is_output, index] = array
 
-    def run(self, inputs: Sequence[NDArray], outputs: Sequence[NDArray]) -> None:
+    def run(self, call: _core.Call) -> None:
         with self._lock:
             for index, position in enumerate(self._variables):
-                self._bind(False, index, inputs[position])
-            for index, array in enumerate(outputs):
+                self._bind(False, index, _core.input_at(call, position))
+            for index, array in enumerate(call.outputs):
                 self._bind(True, index, array)
             self._request.infer(share_outputs=True)
             self.runs += 1
@@ -96,7 +84,6 @@ class CompiledRegion(SubgraphOperator):
 
     def __init__(self, attributes: Mapping[str, str], heads: Heads) -> None:
         super().__init__(OPERATOR_NAME, attributes, heads)
-        self.states = frozenset(self.mutable_inputs)
         self._weights = weight_inputs(self.graph)
         self._variants = RecentCache[_Variants]()
 
@@ -121,15 +108,14 @@ class CompiledRegion(SubgraphOperator):
     def run_backend(self, call: _core.Call, backend_state: _Variants) -> str | None:
         if call.training or backend_state.refusal:
             return backend_state.refusal or IN_TRAINING
-        inputs = call.inputs
         with backend_state.lock:
-            model = self._model_for(inputs, backend_state)
-        model.run(inputs, call.outputs)
+            model = self._model_for(call, backend_state)
+        model.run(call)
         return None
 
-    def _model_for(self, inputs: Sequence[NDArray], variants: _Variants) -> _Model:
+    def _model_for(self, call: _core.Call, variants: _Variants) -> _Model:
         for model in variants.models:
-            if model.threads == _core.thread_count() and model.fingerprint == model.fingerprint_of(inputs):
+            if model.threads == _core.thread_count() and not model.fingerprint.changed(call):
                 variants.wasted = 0
                 return model
 
@@ -137,12 +123,12 @@ class CompiledRegion(SubgraphOperator):
             latest = variants.models[0]
             variants.wasted += latest.runs <= 1
             if variants.wasted >= MOST_WASTED_COMPILATIONS:
-                pairs = zip(latest.constants, latest.fingerprint, latest.fingerprint_of(inputs), strict=True)
-                variants.restless.update(position for position, old, new in pairs if old != new)
+                variants.restless.update(latest.fingerprint.changed(call))
 
         # Shared memory can change unseen, so it is read afresh at each run.
+        inputs = call.inputs
         constants = [i for i in self._weights if i not in variants.restless and not inputs[i]._shared]
-        model = _Model(self, inputs, variants.shapes, constants)
+        model = _Model(self, call, variants.shapes, constants)
         self.activity.compilations += 1
         others = [other for other in variants.models if other.addresses != model.addresses]
         variants.models = [model, *others][:MOST_WEIGHT_SETS]
