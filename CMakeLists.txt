@@ -28,4 +28,11 @@ endif()
 file(GLOB binding_sources src/core/python/bind_*.cc)
 set_source_files_properties(${binding_sources} PROPERTIES COMPILE_OPTIONS -O1)
 
+# A small call passes through a dozen files. Optimising them together lets their helpers be inlined.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
+  file(GLOB call_path_sources src/core/*.cc src/core/extension/*.cc src/core/python/*_type.cc)
+  set_source_files_properties(${call_path_sources} PROPERTIES COMPILE_OPTIONS -flto)
+  target_link_options(_core PRIVATE -flto=auto)
+endif()
+
 install(TARGETS _core DESTINATION opsmith)

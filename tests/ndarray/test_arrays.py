@@ -79,6 +79,20 @@ def test_integer_division_never_kills_the_process():
     assert_array_equal((x.reshape(1, 4) / y).asnumpy(), [[3, -3, 0, lowest]])
 
 
+@pytest.mark.parametrize("name", ["_plus_scalar", "_power_scalar"])
+def test_an_integer_array_is_not_silently_truncated_when_a_float_result_is_asked_for(name):
+    with pytest.raises(mx.MXNetError, match="is_int=False"):
+        getattr(mx.nd._internal, name)(mx.nd.ones(1, dtype="int32"), scalar=1.5, is_int=False)
+
+
+def test_a_small_result_is_reused_only_after_everybody_has_let_go():
+    x = mx.nd.array([1, 2])
+    held = [mx.nd.square(x), mx.nd.square(x)[:1], np.asarray(mx.nd.square(x)), mx.nd.square(x).detach()]
+    for _ in range(5):
+        mx.nd.square(mx.nd.zeros(2))
+    assert [float(array[0]) for array in held] == [1, 1, 1, 1]
+
+
 def test_float16_rounds_as_numpy_does():
     every_half = np.arange(2**16, dtype=np.uint16).view(np.float16)
     x = mx.nd.array(every_half, dtype="float16")

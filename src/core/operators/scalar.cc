@@ -9,7 +9,8 @@ struct ScalarParam : dmlc::Parameter<ScalarParam> {
   bool is_int;
   DMLC_DECLARE_PARAMETER(ScalarParam) {
     DMLC_DECLARE_FIELD(scalar).set_default(1).describe("The number. It is converted to the array's dtype.");
-    DMLC_DECLARE_FIELD(is_int).set_default(true).describe("Found in files saved by MXNet. It has no effect.");
+    DMLC_DECLARE_FIELD(is_int).set_default(true).describe(
+        "Found in files saved by MXNet. False is refused for an integer array.");
   }
 };
 
@@ -18,8 +19,11 @@ template <int... kInputs, typename Formula>
 FCompute compute_with_scalar(Formula formula) {
   return [formula](const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inputs, const Requests& req,
                    const Blobs& outputs) {
+    const auto& param = nnvm::get<ScalarParam>(attrs.parsed);
     MSHADOW_TYPE_SWITCH(outputs[0].type_flag_, DType, {
-      const auto scalar = scalar_as<DType>(nnvm::get<ScalarParam>(attrs.parsed).scalar);
+      CHECK(param.is_int || !std::is_integral_v<DType>)
+          << "is_int=False asks for a float result; cast the array";
+      const auto scalar = scalar_as<DType>(param.scalar);
       const auto bound = [formula, scalar](auto... values) { return formula(scalar, values...); };
       map_as<DType>(ctx, req[0], outputs[0], bound, inputs[kInputs]...);
     });

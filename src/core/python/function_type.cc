@@ -6,19 +6,27 @@
 
 #include "bindings.h"
 #include "run.h"
+#include "structmember.h"
 
 namespace opsmith::python {
 namespace {
+
+// Held through its Python object, whose reference count is cheaper to change than an atomic one.
+struct HeldOperator {
+  py::object owner;
+  Operator* pointer = nullptr;
+};
 
 // An operator, and the call that it was configured for.
 struct Configured {
   std::vector<std::pair<py::object, py::object>> keywords;
   size_t input_count;
-  std::shared_ptr<Operator> op;
+  HeldOperator op;
 };
 
 struct FunctionObject {
   PyObject base;
+  vectorcallfunc entry;
   std::vector<Configured> recent;
 };
 
@@ -42,17 +50,31 @@ bool same_plain_value(PyObject* a, PyObject* b) {
   return std::memcmp(&x, &y, sizeof x) == 0;
 }
 
-// The keywords of a call, borrowed from its dictionary.
+// A call as CPython passes it: the positional arguments, then the values of the named ones.
+struct Arguments {
+  PyObject* const* values;
+  size_t positional_count;
+  PyObject* names;  // a tuple, or null
+
+  size_t named_count() const { return names ? PyTuple_GET_SIZE(names) : 0; }
+  std::pair<PyObject*, PyObject*> named(size_t i) const {
+    return {PyTuple_GET_ITEM(names, i), values[positional_count + i]};
+  }
+};
+
+// The keywords of a call, borrowed from its arguments.
 struct Keywords {
   static constexpr size_t kCapacity = 12;
-  std::pair<PyObject*, PyObject*> attributes[kCapacity];
+  struct {
+    PyObject *first, *second;
+  } attributes[kCapacity];
   size_t count = 0;
   PyObject* out = nullptr;
 
   // Returns false if the call is not a common one.
-  bool read(PyObject* dictionary) {
-    PyObject *key, *value;
-    for (Py_ssize_t position = 0; dictionary && PyDict_Next(dictionary, &position, &key, &value);) {
+  bool read(const Arguments& arguments) {
+    for (size_t i = 0; i < arguments.named_count(); ++i) {
+      const auto [key, value] = arguments.named(i);
       if (PyUnicode_CompareWithASCIIString(key, "out") == 0) {
         if (value == Py_None) continue;
         if (!as_array(value)) return false;
@@ -75,12 +97,12 @@ struct Keywords {
   }
 };
 
-std::shared_ptr<Operator> operator_for(PyObject* self, const Keywords& keywords, size_t input_count) {
+HeldOperator operator_for(PyObject* self, const Keywords& keywords, size_t input_count) {
   std::vector<Configured>& recent = reinterpret_cast<FunctionObject*>(self)->recent;
   for (const Configured& configured : recent) {
     if (configured.input_count == input_count && keywords.match(configured)) return configured.op;
   }
-  Configured fresh{{}, input_count, nullptr};
+  Configured fresh{{}, input_count, {}};
   py::dict given;
   for (size_t i = 0; i < keywords.count; ++i) {
     const auto& [key, value] =
@@ -88,7 +110,8 @@ std::shared_ptr<Operator> operator_for(PyObject* self, const Keywords& keywords,
                                     py::reinterpret_borrow<py::object>(keywords.attributes[i].second));
     given[key] = value;
   }
-  fresh.op = py::handle(self).attr("_configure")(given, input_count).cast<std::shared_ptr<Operator>>();
+  fresh.op.owner = py::handle(self).attr("_configure")(given, input_count);
+  fresh.op.pointer = fresh.op.owner.cast<Operator*>();
 
   constexpr size_t kMostRemembered = 16;
   Configured evicted;  // freed last: that may run Python code, which may call this function again
@@ -119,34 +142,45 @@ class BorrowedCall {
   std::unique_ptr<Call> call_;
 };
 
-py::object call_function(PyObject* self, PyObject* positional, PyObject* dictionary) {
-  const size_t count = PyTuple_GET_SIZE(positional);
+py::object call_through_python(PyObject* self, const Arguments& arguments) {
+  py::tuple positional(arguments.positional_count);
+  for (size_t i = 0; i < arguments.positional_count; ++i) positional[i] = py::handle(arguments.values[i]);
+  py::dict named;
+  for (size_t i = 0; i < arguments.named_count(); ++i) {
+    named[py::handle(arguments.named(i).first)] = py::handle(arguments.named(i).second);
+  }
+  return py::handle(self).attr("_call")(positional, named);
+}
+
+py::object call_function(PyObject* self, const Arguments& arguments) {
+  const size_t count = arguments.positional_count;
   const Mode now = mode();
   BorrowedCall borrowed;
   Call& call = borrowed.call();
   for (size_t i = 0; i < count; ++i) {
-    if (const Array* array = as_array(PyTuple_GET_ITEM(positional, i))) call.inputs.push_back(*array);
+    if (const Array* array = as_array(arguments.values[i])) call.inputs.push_back(*array);
   }
   Keywords keywords;
-  if (now.recording || count == 0 || call.inputs.size() != count || !keywords.read(dictionary)) {
-    return py::handle(self).attr("_call")(py::handle(positional),
-                                          dictionary ? py::handle(dictionary) : py::dict());
+  if (now.recording || count == 0 || call.inputs.size() != count || !keywords.read(arguments)) {
+    return call_through_python(self, arguments);
   }
 
-  const std::shared_ptr<Operator> op = operator_for(self, keywords, count);
+  const HeldOperator op = operator_for(self, keywords, count);
   call.training = now.training;
   if (keywords.out) call.outputs.push_back(*as_array(keywords.out));
-  run_forward(*op, call);
+  run_forward(*op.pointer, call);
 
   if (keywords.out) return py::reinterpret_borrow<py::object>(keywords.out);
   if (call.outputs.size() == 1) return wrap(std::move(call.outputs[0]));
   return py::cast(call.outputs);
 }
 
-PyObject* call(PyObject* self, PyObject* positional, PyObject* dictionary) {
+PyObject* call(PyObject* self, PyObject* const* values, size_t count_and_flag, PyObject* names) {
   try {
     try {
-      return call_function(self, positional, dictionary).release().ptr();
+      return call_function(self, {values, static_cast<size_t>(PyVectorcall_NARGS(count_and_flag)), names})
+          .release()
+          .ptr();
     } catch (const Error& error) {
       raise_in_python(error);
     }
@@ -162,7 +196,10 @@ PyObject* call(PyObject* self, PyObject* positional, PyObject* dictionary) {
 
 PyObject* create(PyTypeObject* type, PyObject*, PyObject*) {
   PyObject* self = type->tp_alloc(type, 0);
-  if (self) new (&reinterpret_cast<FunctionObject*>(self)->recent) std::vector<Configured>();
+  if (!self) return nullptr;
+  new (&reinterpret_cast<FunctionObject*>(self)->recent) std::vector<Configured>();
+  reinterpret_cast<FunctionObject*>(self)->entry = call;
+  type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;  // a subclass inherits this only from Python 3.12 on
   return self;
 }
 
@@ -176,12 +213,15 @@ void deallocate(PyObject* self) {
 }  // namespace
 
 void bind_function(py::module_& module) {
+  static PyMemberDef members[] = {{"__vectorcalloffset__", T_PYSSIZET, sizeof(PyObject), READONLY, nullptr},
+                                  {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(create)},
-                         {Py_tp_call, reinterpret_cast<void*>(call)},
+                         {Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)},
+                         {Py_tp_members, members},
                          {Py_tp_dealloc, reinterpret_cast<void*>(deallocate)},
                          {0, nullptr}};
   PyType_Spec spec{"opsmith._core.Function", sizeof(FunctionObject), 0,
-                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+                   Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_HAVE_VECTORCALL, slots};
   PyObject* type = PyType_FromSpec(&spec);
   if (!type) throw py::error_already_set();
   module.attr("Function") = py::reinterpret_steal<py::object>(type);

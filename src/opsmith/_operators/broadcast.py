@@ -120,13 +120,15 @@ class WithScalar(Elementwise):
     INPUTS: ClassVar[Mapping[str, str]] = {"data": "The input."}
 
     scalar = Attribute(FLOAT, "The number. It is converted to the array's dtype.", "1")
-    is_int = Attribute(BOOL, "Found in files saved by MXNet. It has no effect.", "True")
+    is_int = Attribute(BOOL, "Found in files saved by MXNet. False is refused for an integer array.", "True")
 
     def __init__(self, name: str, attributes: Mapping[str, str], formula: Formula, array_side: int) -> None:
         super().__init__(name, attributes, formula)
         self.array_side = array_side
 
     def operands(self, inputs: Arrays) -> Arrays:
+        if not self.is_int and inputs[0].dtype.kind != "f":
+            raise conflict("is_int=False asks for a float result; cast the array")
         pair = [widened(inputs[0]), widened(np.array(self.scalar).astype(inputs[0].dtype))]
         return pair[::-1] if self.array_side else pair
 

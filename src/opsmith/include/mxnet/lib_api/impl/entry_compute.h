@@ -7,6 +7,7 @@
 
 #include "binding.h"
 #include "kernel.h"
+#include "tensor.h"
 
 namespace opsmith {
 namespace internal {
@@ -59,10 +60,11 @@ OPSMITH_LOCAL void refreshTensors(const TensorArrays& given, std::vector<mxnet::
   for (int i = 0; i < given.count; ++i) {
     mxnet::ext::MXTensor& tensor = (*tensors)[i];
     tensor.data_ptr = given.data[i];
-    tensor.shape.assign(given.shapes[i], given.shapes[i] + (given.ranks[i] > 0 ? given.ranks[i] : 0));
+    tensor.shape.resize(given.ranks[i] > 0 ? given.ranks[i] : 0);
+    for (int axis = 0; axis < given.ranks[i]; ++axis) tensor.shape[axis] = given.shapes[i][axis];
     tensor.dtype = static_cast<mxnet::ext::MXDType>(given.dtypes[i]);
     tensor.verID = given.versions[i];
-    if (strcmp(tensor.ctx.dev_type.c_str(), given.devices[i]) != 0) tensor.ctx.dev_type = given.devices[i];
+    if (!isSameName(tensor.ctx.dev_type.c_str(), given.devices[i])) tensor.ctx.dev_type = given.devices[i];
     tensor.ctx.dev_id = given.device_ids[i];
     tensor.stype = static_cast<mxnet::ext::MXStorageType>(given.storage[i]);
     if (tensor.stype != mxnet::ext::kDefaultStorage) {

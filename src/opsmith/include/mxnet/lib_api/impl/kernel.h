@@ -37,16 +37,31 @@ OPSMITH_LOCAL std::string requestText(Role role, int index) {
   return concat(methods[static_cast<int>(role)], "(", index, ")");
 }
 
+// The wording of a refusal is kept apart, so that the checks themselves stay a few instructions long.
+__attribute__((cold, noreturn)) OPSMITH_LOCAL void refuseIndex(Role role, int index, int count,
+                                                               bool of_output) {
+  throw std::out_of_range(concat("the kernel asked for ", requestText(role, index), ", but the operator has ",
+                                 count, of_output ? " output" : " input", count == 1 ? "" : "s"));
+}
+
+__attribute__((cold, noreturn)) OPSMITH_LOCAL void refuseView(const mxnet::ext::MXTensor& tensor, Role role,
+                                                              int index, int dtype) {
+  if (tensor.stype != mxnet::ext::kDefaultStorage) {
+    throw std::invalid_argument(requestText(role, index) + " is sparse, but the kernel reads it as dense");
+  }
+  if (tensor.dtype != dtype) {
+    throw std::invalid_argument(concat(requestText(role, index), " is ", dtypeName(tensor.dtype),
+                                       ", but the kernel reads it as ", dtypeName(dtype)));
+  }
+  throw std::invalid_argument(concat("input ", index, " was not declared with mutableInput"));
+}
+
 OPSMITH_LOCAL mxnet::ext::MXTensor& tensorAt(const Frame& frame, Role role, int index) {
   const int input_count = forwardInputCount(frame);
   const int output_count = forwardOutputCount(frame);
   const bool of_output = role == Role::kOutput || role == Role::kOutputGrad;
   const int count = of_output ? output_count : input_count;
-  if (index < 0 || index >= count) {
-    throw std::out_of_range(concat("the kernel asked for ", requestText(role, index),
-                                   ", but the operator has ", count, of_output ? " output" : " input",
-                                   count == 1 ? "" : "s"));
-  }
+  if (index < 0 || index >= count) refuseIndex(role, index, count, of_output);
   if (!frame.is_backward) return of_output ? frame.outputs[index] : frame.inputs[index];
   if (role == Role::kInputGrad) return frame.outputs[index];
   if (role == Role::kOutputGrad) return frame.inputs[index];
@@ -55,17 +70,11 @@ OPSMITH_LOCAL mxnet::ext::MXTensor& tensorAt(const Frame& frame, Role role, int 
 
 OPSMITH_LOCAL const mxnet::ext::MXTensor& denseAt(const Frame& frame, Role role, int index, int dtype) {
   const mxnet::ext::MXTensor& tensor = tensorAt(frame, role, index);
-  if (tensor.stype != mxnet::ext::kDefaultStorage) {
-    throw std::invalid_argument(requestText(role, index) + " is sparse, but the kernel reads it as dense");
-  }
-  if (tensor.dtype != dtype) {
-    throw std::invalid_argument(concat(requestText(role, index), " is ", dtypeName(tensor.dtype),
-                                       ", but the kernel reads it as ", dtypeName(dtype)));
-  }
   const std::vector<InputSpec>& specs = frame.declared.inputs;
-  if (role == Role::kMutableInput &&
-      (static_cast<size_t>(index) >= specs.size() || !specs[index].is_mutable)) {
-    throw std::invalid_argument(concat("input ", index, " was not declared with mutableInput"));
+  const bool is_allowed =
+      role != Role::kMutableInput || (static_cast<size_t>(index) < specs.size() && specs[index].is_mutable);
+  if (tensor.stype != mxnet::ext::kDefaultStorage || tensor.dtype != dtype || !is_allowed) {
+    refuseView(tensor, role, index, dtype);
   }
   return tensor;
 }

@@ -9,6 +9,16 @@
 namespace opsmith {
 namespace internal {
 
+// For a device's three letters, this is several times quicker than a call to strcmp.
+OPSMITH_LOCAL bool isSameName(const char* a, const char* b) {
+  while (*a && *a == *b) ++a, ++b;
+  return *a == *b;
+}
+
+__attribute__((cold, noreturn)) OPSMITH_LOCAL void refuseDType(int dtype) {
+  throw std::invalid_argument(concat("an extension cannot take arrays of dtype ", dtypeName(dtype)));
+}
+
 OPSMITH_LOCAL DLDataType dlpackType(int dtype) {
   switch (dtype) {
     case mxnet::ext::kFloat16:
@@ -28,7 +38,7 @@ OPSMITH_LOCAL DLDataType dlpackType(int dtype) {
     case mxnet::ext::kUNSET:
       return {kDLInt, 0, 1};
     default:
-      throw std::invalid_argument(concat("an extension cannot take arrays of dtype ", dtypeName(dtype)));
+      refuseDType(dtype);
   }
 }
 
@@ -40,7 +50,7 @@ OPSMITH_LOCAL DLDeviceType dlpackDevice(const std::string& type) {
   } devices[] = {{"cpu", 1},   {"gpu", 2}, {"opencl", 4}, {"vulcan", 7},
                  {"metal", 8}, {"vpi", 9}, {"rocm", 10}};
   for (const auto& device : devices) {
-    if (strcmp(type.c_str(), device.name) == 0) return static_cast<DLDeviceType>(device.code);
+    if (isSameName(type.c_str(), device.name)) return static_cast<DLDeviceType>(device.code);
   }
   return kDLExtDev;
 }
