@@ -17,7 +17,15 @@ nox.options.sessions = ["lint", "tests", "docs"]
 ROOT = Path(__file__).parent.resolve()
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 WHEEL_FOLDER = ROOT / ".nox" / "wheel"
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and each core has a test to run
 MXNET_REQUIREMENTS = ("mxnet==1.9.1", "numpy==1.23.5", "scipy==1.11.4")
+SANITIZED_TESTS = (
+    *(f"tests/{folder}" for folder in ("ndarray", "symbol", "library", "backend", "abi", "errors")),
+    "tests/interop/test_dlpack_capsules.py",
+    "--ignore=tests/library/test_notebooks.py",
+    # The sanitizer keeps freed memory aside, and a fork may inherit its allocator's lock.
+    *("-m", "not measures_memory", "-k", "not test_a_fork_while_threads_are_running"),
+)
 
 
 @nox.session
@@ -35,7 +43,12 @@ def tests(session: nox.Session) -> None:
     """Run the tests against the installed wheel."""
     install(session, "tests")
     session.run(
-        "pytest", "--numprocesses=auto", "--dist=loadscope", "--ignore=tests/parity", *session.posargs
+        "pytest",
+        "--numprocesses=auto",
+        "--dist=loadscope",
+        "--ignore=tests/parity",
+        *session.posargs,
+        env=ONE_BLAS_THREAD,
     )
 
 
@@ -44,8 +57,40 @@ def parity(session: nox.Session) -> None:
     """Compare the runtime with real MXNet 1.9.1, which gets an environment of its own."""
     if platform.machine() != "x86_64":
         session.skip(f"MXNet 1.9.1 has no usable wheel for {platform.machine()}; parity needs x86-64")
-    install(session, "tests")
+    install(session, "parity")
     session.run("pytest", *(session.posargs or ["tests/parity"]), env=real_mxnet(session))
+
+
+@nox.session
+def sanitize(session: nox.Session) -> None:
+    """Run the core's tests under AddressSanitizer and UndefinedBehaviorSanitizer. This needs GCC."""
+    tools = ["cmake", "ninja", *PROJECT["build-system"]["requires"]]
+    install_once(session, "requirements", [*requirements("sanitize"), *tools])
+    settings = {
+        "build-dir": Path(session.virtualenv.location) / "objects",
+        "cmake.build-type": "None",  # so that these are the only flags
+        "cmake.define.CMAKE_CXX_COMPILER": "g++",
+        "cmake.define.CMAKE_CXX_FLAGS": "-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all",
+        "install.strip": "false",
+    }
+    options = [f"--config-settings={name}={value}" for name, value in settings.items()]
+    session.install("--force-reinstall", "--no-deps", "--no-build-isolation", *options, str(ROOT))
+
+    # Python was built without the sanitizers, so they are loaded ahead of it, with the C++ library that
+    # they intercept.
+    preloaded = [
+        str(session.run("g++", f"-print-file-name={name}", external=True, silent=True)).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    environment = {
+        "LD_PRELOAD": " ".join(preloaded),
+        "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",  # Python keeps memory until it exits
+        "UBSAN_OPTIONS": "print_stacktrace=1",
+        "PYTHONMALLOC": "malloc",  # so that arrays, which are Python objects, are watched too
+    }
+    # Capturing the file descriptors would lose a report, along with the process that it ends.
+    arguments = ["--numprocesses=auto", "--dist=loadscope", "--capture=sys"]
+    session.run("pytest", *arguments, *(session.posargs or SANITIZED_TESTS), env=environment)
 
 
 @nox.session
