@@ -16,6 +16,8 @@ from ._torch_kernels import Size, Tensors
 
 FRAMEWORK = "PyTorch"
 
+Kernel = Callable[[Kernels, Tensors, Any], Tensors]  # the last argument is the prediction, or None
+
 _lock = threading.Lock()
 _names: set[str] = set()
 
@@ -29,18 +31,18 @@ def _as_result(tensors: Tensors) -> Any:
 
 
 def _define(
-    name: str, input_count: int, output_count: int, real: Callable[..., Tensors], fake: Callable[..., Tensors]
+    label: str, suffix: str, input_count: int, output_count: int, real: Kernel, fake: Kernel
 ) -> CustomOpDef:
-    """Both functions take the attributes as text, the tensors, and the prediction of the outputs."""
+    name = label + suffix
     while name in _names:  # the attributes may give one operator several signatures
         name += "_"
     _names.add(name)
 
-    def adapted(function: Callable[..., Tensors]) -> Callable[..., Any]:
+    def adapted(function: Kernel) -> Callable[..., Any]:
         def run(
             *tensors: torch.Tensor, attributes: str = "{}", expected: Sequence[Size] | None = None
         ) -> Any:
-            return _as_result(function(attributes, tensors, expected))
+            return _as_result(function(kernels_for(FRAMEWORK, label, attributes), tensors, expected))
 
         return run
 
@@ -75,35 +77,22 @@ class _Registration:
     """The two operators for one signature. The attributes are an argument, so they may change freely."""
 
     def __init__(self, label: str, input_count: int, output_count: int, needs_outputs: bool) -> None:
-        def kernels(attributes: str) -> Kernels:
-            return kernels_for(FRAMEWORK, label, attributes)
-
         self.forward = _define(
-            label,
-            input_count,
-            output_count,
-            lambda attributes, tensors, expected: _torch_kernels.forward(
-                kernels(attributes), tensors, expected
-            ),
-            lambda attributes, tensors, expected: _torch_kernels.fake_forward(
-                kernels(attributes), tensors, expected
-            ),
+            label, "", input_count, output_count, _torch_kernels.forward, _torch_kernels.fake_forward
         )
         if input_count == 0:
             return  # there is nothing to differentiate
+        read_count = output_count + input_count + (output_count if needs_outputs else 0)
         self.backward = _define(
-            f"{label}_backward",
-            output_count + input_count + output_count * needs_outputs,
-            input_count,
-            lambda attributes, tensors, _: _torch_kernels.backward(kernels(attributes), tensors),
-            lambda attributes, tensors, _: _torch_kernels.fake_backward(kernels(attributes), tensors),
+            label, "_backward", read_count, input_count, _torch_kernels.backward, _torch_kernels.fake_backward
         )
 
-        def save(ctx: Any, inputs: Tensors, keyword_only_inputs: dict[str, Any], output: Any) -> None:
-            _Forward.setup_context(ctx, (kernels(keyword_only_inputs["attributes"]), None, *inputs), output)
-
         def remember(ctx: Any, inputs: Tensors, keyword_only_inputs: dict[str, Any], output: Any) -> None:
-            ctx.kernels = kernels(keyword_only_inputs["attributes"])
+            ctx.kernels = kernels_for(FRAMEWORK, label, keyword_only_inputs["attributes"])
+
+        def save(ctx: Any, inputs: Tensors, keyword_only_inputs: dict[str, Any], output: Any) -> None:
+            remember(ctx, inputs, keyword_only_inputs, output)
+            _Forward.setup_context(ctx, (ctx.kernels, None, *inputs), output)
 
         self.forward.register_autograd(_input_gradients, setup_context=save)
         self.backward.register_autograd(_Backward.backward, setup_context=remember)

@@ -49,7 +49,7 @@ def forward(kernels: Kernels, inputs: Tensors, expected: Sequence[int] | None) -
     return _lend(outputs)
 
 
-def backward(kernels: Kernels, tensors: Tensors) -> list[torch.Tensor]:
+def backward(kernels: Kernels, tensors: Tensors, expected: None) -> list[torch.Tensor]:
     return _lend(kernels.backward([_borrow(kernels, tensor) for tensor in tensors]))
 
 
@@ -108,6 +108,6 @@ def fake_forward(kernels: Kernels, inputs: Tensors, expected: Sequence[Size] | N
     return outputs
 
 
-def fake_backward(kernels: Kernels, tensors: Tensors) -> list[torch.Tensor]:
+def fake_backward(kernels: Kernels, tensors: Tensors, expected: None) -> list[torch.Tensor]:
     inputs = tensors[kernels.op.output_count :][: kernels.op.input_count]
     return [tensor.new_empty(tensor.shape) for tensor in inputs]
