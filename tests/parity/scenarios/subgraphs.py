@@ -102,6 +102,7 @@ def through_a_block(mx, backends, prefix):
     mx.nd.save(f"{prefix}-plain.params", {**args, **aux})
     block = mx.gluon.SymbolBlock.imports(f"{prefix}-plain.json", ["x"], f"{prefix}-plain.params")
     for backend in backends:
+        mx.nd.waitall()  # MXNet would show a pass arrays that it has not finished writing
         block.optimize_for(image, backend=backend)
     output = block(image).asnumpy()
     block.export(prefix)
