@@ -169,7 +169,7 @@ class NDArray(_core.Array, Arithmetic):
     def reshape(
         self, *dims: int | Sequence[int], shape: Sequence[int] = (), reverse: bool = False
     ) -> "NDArray":
-        """The same memory under another shape, which may hold the special codes of the ``reshape`` operator."""
+        """The same memory under another shape, which may hold the codes of the ``reshape`` operator."""
         codes = as_tuple(dims or (shape,))
         if self._is_followed() or self._stype != DENSE:
             return self._apply("Reshape", self, shape=codes, reverse=reverse)
