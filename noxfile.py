@@ -47,6 +47,7 @@ def tests(session: nox.Session) -> None:
         "--numprocesses=auto",
         "--dist=loadscope",
         "--ignore=tests/parity",
+        "--ignore=tests/browser",
         *session.posargs,
         env=ONE_BLAS_THREAD,
     )
@@ -91,6 +92,13 @@ def sanitize(session: nox.Session) -> None:
     # Capturing the file descriptors would lose a report, along with the process that it ends.
     arguments = ["--numprocesses=auto", "--dist=loadscope", "--capture=sys"]
     session.run("pytest", *arguments, *(session.posargs or SANITIZED_TESTS), env=environment)
+
+
+@nox.session
+def browser(session: nox.Session) -> None:
+    """Read the built site in headless Chromium, and run a tutorial in JupyterLab. Run `docs` first."""
+    install(session, "browser")
+    session.run("pytest", *(session.posargs or ["tests/browser"]))
 
 
 @nox.session
