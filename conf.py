@@ -48,6 +48,7 @@ html_css_files = ["guide.css"]
 html_favicon = "docs/_static/favicon.svg"
 html_math_renderer = "mathml"
 html_copy_source = False
+html_use_index = html_domain_indices = False  # search does their job
 html_show_copyright = False
 html_context = {"default_mode": "auto"}
 html_theme_options = {

@@ -1,4 +1,4 @@
-// Gives the pieces of text in the article whose contrast with their background is below WCAG's 4.5 to 1.
+// Gives the pieces of text on the page whose contrast with their background is below WCAG's 4.5 to 1.
 () => {
   const pixel = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
   const luminances = new Map();
@@ -19,7 +19,7 @@
   };
 
   const faint = new Set();
-  const texts = document.createTreeWalker(document.querySelector("article"), NodeFilter.SHOW_TEXT);
+  const texts = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
   while (texts.nextNode()) {
     const element = texts.currentNode.parentElement;
     if (!texts.currentNode.data.trim() || element.closest("svg, .headerlink, .onlyprint")) continue;

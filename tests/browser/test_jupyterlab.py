@@ -49,7 +49,7 @@ def test_a_tutorial_runs_from_top_to_bottom(notebook_url, page):
     page.goto(notebook_url)
     expect(page.locator("#jp-main-statusbar")).to_contain_text("Idle", timeout=120_000)
     page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_role("menuitem", name="Run All Cells", exact=True).click()
+    page.locator('.lm-Menu-item[data-command="runmenu:run-all"]').click()
 
     outputs = page.locator(".jp-OutputArea-output")
     expect(outputs.filter(has_text="Loaded mx.nd.rectify")).to_have_count(3, timeout=180_000)

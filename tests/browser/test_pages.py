@@ -35,7 +35,7 @@ def test_a_page_is_whole_and_readable(page, problems, site, site_folder, name):
             assert target.is_file(), link
             assert not anchor or unquote(anchor) in anchors(target), link
 
-    text = page.locator("article").first.text_content()
+    text = page.locator("main").text_content()
     for folder in (site_folder.parents[1], Path(sys.prefix).parent, Path.home(), "/tmp"):
         assert f"{folder}/" not in text
     for output in page.locator(".cell:not(.tag_shows-warning) .cell_output").all_text_contents():
