@@ -159,7 +159,8 @@ def install_once(session: nox.Session, name: str, arguments: list[str]) -> None:
     if not stamp.exists() or stamp.read_text() != repr(arguments):
         stamp.unlink(missing_ok=True)
         # Under --no-install nothing is installed, and the result is None.
-        if session.run_install("python", "-m", "pip", "install", "--quiet", *arguments):
+        # --no-compile: most of PyTorch and JAX is never imported.
+        if session.run_install("python", "-m", "pip", "install", "--quiet", "--no-compile", *arguments):
             stamp.write_text(repr(arguments))
 
 
