@@ -1,0 +1,128 @@
+#include "cuda/arrays.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "assign.h"
+#include "cuda/gpu.h"
+
+namespace opsmith::cuda {
+namespace {
+
+// Our two kernels are written in PTX, CUDA's portable assembly language, which the driver compiles for the
+// GPU at hand. That is what lets the runtime be built without nvcc.
+//
+// A kernel takes the address of its destination, an operand and a count. Each thread starts at its own
+// index and steps by the number of threads. The body finds the element's place in %to, and in %offset.
+std::string kernel_text(const std::string& name, size_t item_size, const std::string& body) {
+  return R"(
+.version 6.0
+.target sm_53
+.address_size 64
+.visible .entry )" + name + R"((.param .u64 destination, .param .u64 operand, .param .u64 count) {
+  .reg .pred %finished;
+  .reg .u32 %block, %blocks, %thread, %threads;
+  .reg .u64 %start, %operand, %count, %index, %step, %offset, %to, %from;
+  ld.param.u64 %start, [destination];
+  ld.param.u64 %operand, [operand];
+  ld.param.u64 %count, [count];
+  mov.u32 %block, %ctaid.x;
+  mov.u32 %blocks, %nctaid.x;
+  mov.u32 %thread, %tid.x;
+  mov.u32 %threads, %ntid.x;
+  cvt.u64.u32 %index, %thread;
+  mad.wide.u32 %index, %block, %threads, %index;
+  mul.wide.u32 %step, %blocks, %threads;
+next:
+  setp.ge.u64 %finished, %index, %count;
+  @%finished ret;
+  mul.lo.u64 %offset, %index, )" + std::to_string(item_size) + R"(;
+  add.u64 %to, %start, %offset;
+)" + body + R"(
+  add.u64 %index, %index, %step;
+  bra next;
+}
+)";
+}
+
+// The operand is the address of the array to add.
+std::string add_body(int dtype) {
+  // PTX has no arithmetic on single bytes, so those are added in 16 bits.
+  constexpr const char* kSumTypes[kDTypeCount] = {"f32", "f64", "f16", "u16", "u32", "u16", "u64"};
+  const std::string sum_type = kSumTypes[dtype], bits = std::to_string(8 * item_size(dtype));
+  std::string body = "  .reg .b" + sum_type.substr(1) + " %sum, %term;\n";
+  body += "  add.u64 %from, %operand, %offset;\n";
+  body += "  ld.b" + bits + " %sum, [%to];\n";
+  body += "  ld.b" + bits + " %term, [%from];\n";
+  body += "  add." + sum_type + " %sum, %sum, %term;\n";
+  return body + "  st.b" + bits + " [%to], %sum;";
+}
+
+// The operand's low bytes are the value.
+std::string fill_body(int dtype) {
+  return "  st.b" + std::to_string(8 * item_size(dtype)) + " [%to], %operand;";
+}
+
+using Body = std::string(int dtype);
+
+CUfunc_st* compiled(const std::string& name, Body* body, const Array& array) {
+  static std::mutex mutex;
+  static auto& functions = *new std::map<std::pair<int, std::string>, CUfunc_st*>;
+  const std::lock_guard lock(mutex);
+  CUfunc_st*& function = functions[{array.device(), name}];
+  if (function) return function;
+  const std::string text = kernel_text(name, item_size(array.dtype()), body(array.dtype()));
+  CUmod_st* module;
+  check(driver().cuModuleLoadData(&module, text.c_str()), "compiling one of the runtime's kernels");
+  check(driver().cuModuleGetFunction(&function, module, name.c_str()), "loading one of the runtime's kernels");
+  return function;
+}
+
+void launch(const char* verb, Body* body, const Array& destination, uint64_t operand) {
+  constexpr uint64_t kThreads = 256, kMostBlocks = 1 << 16;
+  uint64_t count = destination.size();
+  if (count == 0) return;
+  const Gpu& gpu = Gpu::of(destination.device());
+  const Gpu::Scope scope(gpu);
+  CUfunc_st* function = compiled(verb + ("_" + dtype_name(destination.dtype())), body, destination);
+  char* start = destination.data();
+  void* arguments[] = {&start, &operand, &count};
+  const unsigned blocks = std::min((count + kThreads - 1) / kThreads, kMostBlocks);
+  check(driver().cuLaunchKernel(function, blocks, 1, 1, kThreads, 1, 1, 0, gpu.stream(), arguments, nullptr),
+        "launching one of the runtime's kernels");
+}
+
+}  // namespace
+
+Array on_cpu(const Array& source) {
+  const Array copy = Array::allocate({source.shape(), source.dtype()});
+  opsmith::assign(copy, source);
+  return copy;
+}
+
+void assign(const Array& destination, const Array& source) {
+  const int to = destination.device(), from = source.device();
+  if (destination.stype() != kDense || source.stype() != kDense || (to != from && is_gpu(to) && is_gpu(from))) {
+    return opsmith::assign(destination, on_cpu(source));
+  }
+  const size_t bytes = source.bytes();
+  if (bytes == 0) return;
+  if (!is_gpu(from)) return Gpu::of(to).upload(destination.data(), source.data(), bytes);
+  if (!is_gpu(to)) return Gpu::of(from).download(destination.data(), source.data(), bytes);
+  const Array apart = destination.overlaps(source) ? copy_as(source, kDense) : source;
+  Gpu::of(to).copy(destination.data(), apart.data(), bytes);
+}
+
+void accumulate(const Array& destination, const Array& source) {
+  launch("add", add_body, destination, reinterpret_cast<uintptr_t>(source.data()));
+}
+
+void fill(const Array& destination, const Array& element) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, element.data(), item_size(element.dtype()));
+  launch("fill", fill_body, destination, bits);
+}
+
+}  // namespace opsmith::cuda
