@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "cuda/gpu.h"
 #include "error.h"
 
 namespace opsmith {
@@ -16,9 +17,12 @@ Array Array::on(std::shared_ptr<Storage> storage, size_t offset, Spec spec, int 
 
 Array Array::allocate(Spec spec, int device) {
   if (spec.stype == kDense) {
-    auto storage = std::make_shared<Storage>(element_count(spec.shape) * item_size(spec.dtype));
+    const size_t bytes = element_count(spec.shape) * item_size(spec.dtype);
+    auto storage = is_gpu(device) ? std::make_shared<Storage>(bytes, cuda::Gpu::of(device))
+                                  : std::make_shared<Storage>(bytes);
     return on(std::move(storage), 0, std::move(spec), device);
   }
+  if (is_gpu(device)) throw Error("a " + stype_name(spec.stype) + " array cannot be on a GPU");
   if (spec.stype == kCsr ? spec.shape.size() != 2 : spec.shape.empty()) {
     throw Error("a " + stype_name(spec.stype) + " array cannot have shape " + shape_text(spec.shape));
   }

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "device.h"
 #include "spec.h"
 #include "storage.h"
 
@@ -30,6 +31,7 @@ class Array {
   int dtype() const { return spec().dtype; }
   int stype() const { return spec().stype; }
   int device() const { return body_->device; }
+  bool on_gpu() const { return is_gpu(device()); }  // then only that GPU can follow data()
   int64_t size() const { return body_->size; }
 
   // A sparse array's own storage is empty, and only keeps its version.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "cuda/arrays.h"
 #include "error.h"
 
 namespace opsmith {
@@ -74,7 +75,9 @@ void check_match(const Array& destination, const Array& source) {
 
 void assign(const Array& destination, const Array& source) {
   check_match(destination, source);
-  if (destination.stype() == kDense && source.stype() == kDense) {
+  if (destination.on_gpu() || source.on_gpu()) {
+    cuda::assign(destination, source);
+  } else if (destination.stype() == kDense && source.stype() == kDense) {
     if (source.bytes() > 0) std::memmove(destination.data(), source.data(), source.bytes());
   } else if (destination.stype() == kDense) {
     if (destination.bytes() > 0) std::memset(destination.data(), 0, destination.bytes());
@@ -92,12 +95,20 @@ void assign(const Array& destination, const Array& source) {
 
 void accumulate(const Array& destination, const Array& source) {
   check_match(destination, source);
+  if (!same_memory(destination.device(), source.device())) {
+    throw Error("cannot add an array on " + device_name(source.device()) + " to one on " +
+                device_name(destination.device()));
+  }
   if (destination.stype() != kDense || destination.overlaps(source)) {
     const Array sum = copy_as(destination, kDense);
     accumulate(sum, source);
     return assign(destination, sum);
   }
-  MSHADOW_TYPE_SWITCH(source.dtype(), T, { add_to_dense(elements<T>(destination), source); });
+  if (destination.on_gpu()) {
+    cuda::accumulate(destination, source);
+  } else {
+    MSHADOW_TYPE_SWITCH(source.dtype(), T, { add_to_dense(elements<T>(destination), source); });
+  }
   destination.storage()->mark_written();
 }
 

@@ -5,7 +5,7 @@
 
 namespace opsmith {
 
-// Both arrays must have one shape and dtype. They may overlap.
+// Both arrays must have one shape and dtype. They may overlap. Only `assign` crosses devices.
 void assign(const Array& destination, const Array& source);
 void accumulate(const Array& destination, const Array& source);
 

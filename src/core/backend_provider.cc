@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "c_attributes.h"
+#include "cuda/gpu.h"
 #include "thread_pool.h"
 
 namespace opsmith {
@@ -53,6 +54,7 @@ class BackendOperator : public Operator {
     has_backward = node->gradient != nullptr;
     backward_reads_inputs = node->gradient_uses_inputs;
     backward_reads_outputs = node->gradient_uses_outputs;
+    has_gpu_kernel = node->has_gpu_kernel;
     honours_requests = true;
   }
 
@@ -96,9 +98,15 @@ class BackendOperator : public Operator {
             {array.data(), array.shape().data(), static_cast<int32_t>(array.shape().size()), array.dtype()});
       }
     }
-    const OpsmithCall c_call{tensors.data(), tensors.data() + inputs.size(),
-                             reinterpret_cast<const int32_t*>(call.requests.data()), call.training,
-                             thread_pool::parallel_for};
+    const cuda::Gpu* gpu = is_gpu(call.device) ? &cuda::Gpu::of(call.device) : nullptr;
+    std::optional<cuda::Gpu::Scope> on_gpu;
+    if (gpu) on_gpu.emplace(*gpu);
+    const OpsmithCall c_call{tensors.data(),
+                             tensors.data() + inputs.size(),
+                             reinterpret_cast<const int32_t*>(call.requests.data()),
+                             call.training,
+                             thread_pool::parallel_for,
+                             gpu ? gpu->stream() : nullptr};
     const CapturedOutput output(may_print_);
     const WithoutGil without_gil;
     check(backend_, backend_->compute(node, &c_call));

@@ -11,7 +11,8 @@ constexpr int gpu_index(int device) { return -1 - device; }
 constexpr bool same_memory(int device, int other) { return device == other || (device >= 0 && other >= 0); }
 
 inline std::string device_name(int device) {
-  return (is_gpu(device) ? "gpu(" + std::to_string(gpu_index(device)) : "cpu(" + std::to_string(device)) + ")";
+  return (is_gpu(device) ? "gpu(" + std::to_string(gpu_index(device)) : "cpu(" + std::to_string(device)) +
+         ")";
 }
 
 }  // namespace opsmith

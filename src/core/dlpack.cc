@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "assign.h"
+#include "cuda/gpu.h"
+#include "error.h"
+
 namespace opsmith::dlpack {
 namespace {
 
@@ -27,8 +31,8 @@ struct Lender {
     array.storage()->begin_loan();
     auto* self = new Lender{{}, array, array.shape(), compact_strides(array.shape())};
     self->loan.tensor = {array.data(),
-                         kCpu,
-                         0,
+                         array.on_gpu() ? kCuda : kCpu,
+                         array.on_gpu() ? gpu_index(array.device()) : 0,
                          static_cast<int32_t>(self->shape.size()),
                          kTypeCodes[array.dtype()],
                          static_cast<uint8_t>(8 * item_size(array.dtype())),
@@ -39,6 +43,8 @@ struct Lender {
     self->loan.context = self;
     self->loan.deleter = [](Loan* loan) {
       const std::unique_ptr<Lender> lender(static_cast<Lender*>(loan->context));
+      // The borrower lets go as soon as its work is queued, on streams that we do not know.
+      if (lender->array.on_gpu()) cuda::Gpu::of(lender->array.device()).wait_for_all_streams();
       lender->array.storage()->end_loan();
     };
     return &self->loan;
@@ -63,13 +69,25 @@ Spec spec_of(const Tensor& tensor) {
                 " is not supported; use float16, float32, float64, uint8, int8, int32 or int64");
 }
 
+int device_of(const Tensor& tensor) {
+  return tensor.device_type == kCuda ? gpu_device(tensor.device_index) : 0;
+}
+
 void check_device(const Tensor& tensor) {
+  if (tensor.device_type == kCuda) {
+    if (tensor.device_index < 0) throw Refusal("the capsule's CUDA device has a negative index");
+    try {
+      cuda::Gpu::of(device_of(tensor));
+    } catch (const Error& error) {
+      throw Refusal(error.what());
+    }
+    return;
+  }
   constexpr int32_t kPinnedForCuda = 3;  // ordinary memory, as far as the CPU is concerned
   if (tensor.device_type == kCpu || tensor.device_type == kPinnedForCuda) return;
   std::string name = "of DLPack type " + std::to_string(tensor.device_type);
-  const std::pair<int, const char*> kNames[] = {{2, "CUDA"},   {4, "OpenCL"}, {7, "Vulkan"},
-                                                {8, "Metal"},  {10, "ROCm"},  {13, "CUDA managed"},
-                                                {14, "oneAPI"}};
+  const std::pair<int, const char*> kNames[] = {{4, "OpenCL"}, {7, "Vulkan"},        {8, "Metal"},
+                                                {10, "ROCm"},  {13, "CUDA managed"}, {14, "oneAPI"}};
   for (const auto& [type, known_name] : kNames) {
     if (type == tensor.device_type) name = known_name;
   }
@@ -151,31 +169,43 @@ LegacyLoan* lend_legacy(const Array& array) {
   return Lender<LegacyLoan>::lend(array);
 }
 
+int usable_device(const Tensor& tensor) {
+  check_device(tensor);
+  return device_of(tensor);
+}
+
 void check_borrowable(const Tensor& tensor, std::optional<bool> copy) {
   check_device(tensor);
   check_well_formed(tensor);
-  if (!is_compact_and_aligned(tensor, spec_of(tensor)) && copy == false) {
+  if (is_compact_and_aligned(tensor, spec_of(tensor))) return;
+  if (tensor.device_type == kCuda) {
+    throw Refusal(
+        "the source is strided or misaligned, and on a GPU; make it contiguous in its own framework");
+  }
+  if (copy == false) {
     throw Refusal("the source is strided or misaligned, so it must be copied, and copy=False forbids that");
   }
 }
 
 Array borrow(const Tensor& tensor, bool read_only, std::optional<bool> copy,
              std::function<void()> give_back) {
-  auto release = [give_back = std::move(give_back)] { end_without_recursion(give_back); };
+  const int device = device_of(tensor);
+  auto release = [device, give_back = std::move(give_back)] {
+    // The lender may reuse the memory at once, so our kernels must be done with it.
+    if (is_gpu(device)) cuda::Gpu::of(device).wait_for_all_streams();
+    end_without_recursion(give_back);
+  };
   auto storage = std::make_shared<Storage>(first_element(tensor), read_only, std::move(release));
   const Spec spec = spec_of(tensor);
   const bool compact = is_compact_and_aligned(tensor, spec);
   // An empty tensor may have no address, and has nothing to share.
-  if (element_count(spec.shape) == 0) return Array::allocate(spec);
-  if (compact && copy != true) return Array::on(std::move(storage), 0, spec);
+  if (element_count(spec.shape) == 0) return Array::allocate(spec, device);
+  if (compact && copy != true) return Array::on(std::move(storage), 0, spec, device);
+  if (compact) return copy_as(Array::on(std::move(storage), 0, spec, device), kDense);
 
   const Array result = Array::allocate(spec);
-  if (compact) {
-    std::memcpy(result.data(), storage->data(), result.bytes());
-  } else {
-    const size_t size = item_size(spec.dtype);
-    (size == 1 ? gather<1> : size == 2 ? gather<2> : size == 4 ? gather<4> : gather<8>)(tensor, result);
-  }
+  const size_t size = item_size(spec.dtype);
+  (size == 1 ? gather<1> : size == 2 ? gather<2> : size == 4 ? gather<4> : gather<8>)(tensor, result);
   return result;
 }
 

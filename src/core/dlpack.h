@@ -8,7 +8,7 @@
 
 namespace opsmith::dlpack {
 
-constexpr int32_t kCpu = 1;
+constexpr int32_t kCpu = 1, kCuda = 2;
 constexpr uint32_t kMajorVersion = 1;
 constexpr uint64_t kReadOnly = 1, kIsCopy = 2;
 
@@ -49,6 +49,8 @@ struct Refusal : std::runtime_error {
 VersionedLoan* lend_versioned(const Array& array, bool is_copy);
 LegacyLoan* lend_legacy(const Array& array);
 
+// Our number for the tensor's device. Throws Refusal if it is one that we cannot use.
+int usable_device(const Tensor& tensor);
 // Throws Refusal unless `borrow` would succeed. Until then the loan is still the lender's to clean up.
 void check_borrowable(const Tensor& tensor, std::optional<bool> copy);
 // Takes over the loan. `copy` means always, never, or (without a value) only if the layout demands it.

@@ -52,6 +52,8 @@ class Operator {
   bool has_backward = false;
   bool stops_gradient = false;  // its gradient is zero, so nothing before it need be differentiated
   bool backward_reads_inputs = true, backward_reads_outputs = true;  // if not, it is given hollow arrays
+  bool has_gpu_kernel = false;
+  bool crosses_devices = false;   // its output may be on another device than its input, as a copy's is
   bool honours_requests = false;  // if not, it only ever overwrites, and the runtime does the rest
 
   // Each replaces entries with what it can tell, and throws Error if the inputs are unacceptable.

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "cuda/random_states.h"
 #include "error.h"
 #include "native_call.h"
 
@@ -24,7 +25,7 @@ void fill_as(const Array& array) {
   if (count == 0) return;
   const int64_t states_used = std::min<int64_t>((count + 63) / 64, kStateCount);
   const int64_t stretch = (count + states_used - 1) / states_used;
-  std::mt19937* generators = states(array.device());
+  std::mt19937* generators = states();
   T* values = reinterpret_cast<T*>(array.data());
   for (int64_t i = 0; i < count; ++i) values[i] = Distribution<T>()(generators[i / stretch]);
 }
@@ -33,6 +34,7 @@ template <template <typename> class Distribution>
 void fill(const Array& array) {
   if (array.stype() != kDense || array.dtype() > kFloat64)
     throw Error("samples are dense float32 or float64");
+  if (array.on_gpu()) throw Error("samples are drawn on the CPU only");
   const ExtensionScope scope{CapturedOutput(false), {}};
   array.dtype() == kFloat32 ? fill_as<float, Distribution>(array) : fill_as<double, Distribution>(array);
 }
@@ -41,7 +43,7 @@ void fill(const Array& array) {
 
 bool use_spare_states(bool on) { return std::exchange(uses_spare_states, on); }
 
-std::mt19937* states(int) {
+std::mt19937* states() {
   if (uses_spare_states) {
     static std::mt19937* const spare = new std::mt19937[kStateCount];
     return spare;
@@ -52,9 +54,14 @@ std::mt19937* states(int) {
   return all;
 }
 
-void seed(uint32_t seed, std::optional<int>) {
+void* gpu_states(int device) {
+  return uses_spare_states ? cuda::spare_random_states(device) : cuda::random_states(device);
+}
+
+void seed(uint32_t seed, std::optional<int> device) {
   const ExtensionScope scope{CapturedOutput(false), {}};
-  pending_seed = seed;
+  if (!device || !is_gpu(*device)) pending_seed = seed;
+  if (!device || is_gpu(*device)) cuda::seed(seed, device);
 }
 
 void fill_uniform(const Array& array) { fill<std::uniform_real_distribution>(array); }
@@ -62,8 +69,9 @@ void fill_uniform(const Array& array) { fill<std::uniform_real_distribution>(arr
 void fill_normal(const Array& array) { fill<std::normal_distribution>(array); }
 
 uint64_t fingerprint(int device) {
+  if (is_gpu(device)) return std::hash<std::string>()(save(device));
   const ExtensionScope scope{CapturedOutput(false), {}};
-  const char* bytes = reinterpret_cast<const char*>(states(device));
+  const char* bytes = reinterpret_cast<const char*>(states());
   uint64_t hash = 0;
   // A draw advances a state's last word, its position. When that wraps around, the first word changes.
   for (size_t start = 0; start < kBytes; start += sizeof(std::mt19937)) {
@@ -78,13 +86,15 @@ uint64_t fingerprint(int device) {
 
 std::string save(int device) {
   const ExtensionScope scope{CapturedOutput(false), {}};
-  return std::string(reinterpret_cast<const char*>(states(device)), kBytes);
+  if (is_gpu(device)) return cuda::save_random_states(device, gpu_states(device));
+  return std::string(reinterpret_cast<const char*>(states()), kBytes);
 }
 
 void restore(int device, const std::string& saved) {
-  if (saved.size() != kBytes) throw Error("these bytes are not saved random states");
   const ExtensionScope scope{CapturedOutput(false), {}};
-  std::memcpy(static_cast<void*>(states(device)), saved.data(), kBytes);
+  if (is_gpu(device)) return cuda::restore_random_states(device, gpu_states(device), saved);
+  if (saved.size() != kBytes) throw Error("these bytes are not saved random states");
+  std::memcpy(static_cast<void*>(states()), saved.data(), kBytes);
 }
 
 }  // namespace opsmith::random

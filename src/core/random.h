@@ -12,10 +12,11 @@ namespace opsmith::random {
 
 constexpr int kStateCount = 1024;
 
-// The states of one CPU device. Hold extension_mutex() while using them.
-std::mt19937* states(int device);
+// The states that all CPU devices share, and those of one GPU. Hold extension_mutex() while using them.
+std::mt19937* states();
+void* gpu_states(int device);
 
-// Without a device, seeds all of them, each differently.
+// Without a device, seeds the CPU and every GPU.
 void seed(uint32_t seed, std::optional<int> device);
 
 // While this is on, the calling thread draws from a spare set of states. It can then tell whether an operator

@@ -18,6 +18,20 @@ void check_destination(const char* role, size_t index, const Array& given, const
               ", but the array given for it is " + spec_text(given.spec()));
 }
 
+// Nothing moves between devices unless the user says so.
+void check_device(const char* role, size_t index, const Array& array, int device) {
+  if (same_memory(array.device(), device)) return;
+  throw Error("its arrays are on different devices: " + std::string(role) + " " + std::to_string(index) +
+              " is on " + device_name(array.device()) + ", and the call on " + device_name(device) +
+              "; move one with as_in_context");
+}
+
+void check_kernel(const Operator& op, int device) {
+  if (!is_gpu(device) || op.has_gpu_kernel) return;
+  throw Error("the operator has no kernel for the GPU, and the call is on " + device_name(device) +
+              "; move its inputs with as_in_context(mx.cpu())");
+}
+
 bool overlaps_any(const Array& array, const std::vector<Array>& others) {
   return std::any_of(others.begin(), others.end(),
                      [&](const Array& other) { return other && array.overlaps(other); });
@@ -91,7 +105,10 @@ void run_kernel(Operator& op, Call& call, const Plan& plan) {
 
 void ensure_state(Operator& op, Call& call) {
   if (!op.stateful || call.state) return;
-  run_step(op, "creating the state", call.inputs, [&] { call.state = op.create_state(call); });
+  run_step(op, "creating the state", call.inputs, [&] {
+    check_kernel(op, call.device);
+    call.state = op.create_state(call);
+  });
 }
 
 void run_forward(Operator& op, Call& call) {
@@ -103,6 +120,8 @@ void run_forward(Operator& op, Call& call) {
   const auto stand_ins = [&]() -> Call& { return indirect ? *indirect : indirect.emplace(call); };
 
   run_step(op, "the call", plan->inputs, [&] {
+    for (size_t i = 1; i < call.inputs.size(); ++i) check_device("input", i, call.inputs[i], call.device);
+    check_kernel(op, call.device);
     if (!call.outputs.empty() && call.outputs.size() != plan->outputs.size()) {
       throw Error("it has " + std::to_string(plan->outputs.size()) + " outputs, but out= holds " +
                   std::to_string(call.outputs.size()));
@@ -118,6 +137,7 @@ void run_forward(Operator& op, Call& call) {
       }
       const Array& output = call.outputs[i];
       check_destination("output", i, output, plan->outputs[i]);
+      if (!op.crosses_devices) check_device("output", i, output, call.device);
       for (size_t j = 0; j < i; ++j) {
         if (output.overlaps(call.outputs[j])) throw Error("two arrays in out= share memory");
       }
@@ -125,7 +145,7 @@ void run_forward(Operator& op, Call& call) {
           call.requests[i] == Request::kAdd && (!op.honours_requests || overlaps_any(output, call.inputs));
       if (cannot_add || output.stype() != plan->outputs[i].stype ||
           !may_write_in_place(op, call.inputs, output, i)) {
-        stand_ins().outputs[i] = Array::allocate(plan->outputs[i], call.device);
+        stand_ins().outputs[i] = Array::allocate(plan->outputs[i], output.device());
       } else if (op.honours_requests && overlaps_any(output, call.inputs)) {
         call.requests[i] = Request::kInPlace;
       }
@@ -166,6 +186,7 @@ std::vector<int> settle_storage(Operator& op, Call& call) {
       throw Error("output " + std::to_string(i) + " is " + spec_text(output.spec()) +
                   ", but its gradient is " + spec_text(grad.spec()));
     }
+    check_device("the gradient of output", i, grad, output.device());
     // An operator with dense outputs should not have to know that a later one is sparse.
     if (output.stype() == kDense) convert(call.output_grads[i], kDense);
   }
@@ -215,11 +236,12 @@ void run_backward(Operator& op, Call& call) {
       const bool wanted = call.requests[i] != Request::kNull;
       if (wanted && call.input_grads[i]) {
         check_destination("the gradient of input", i, call.input_grads[i], spec);
+        check_device("the gradient of input", i, call.input_grads[i], call.inputs[i].device());
         call.input_grads[i].storage()->mark_written();
       }
       if (may_write_directly(op, call, i, stypes[i])) continue;
       // Even an unwanted gradient gets real memory: most kernels write it regardless.
-      kernel_call.input_grads[i] = Array::allocate(spec, call.device);
+      kernel_call.input_grads[i] = Array::allocate(spec, call.inputs[i].device());
       kernel_call.requests[i] = !wanted && op.honours_requests ? Request::kNull : Request::kWrite;
       if (wanted) indirect.push_back(i);
     }

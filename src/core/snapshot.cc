@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "assign.h"
+#include "cuda/arrays.h"
 
 namespace opsmith {
 
@@ -20,7 +21,9 @@ std::shared_ptr<Snapshot> Snapshot::take(const Array& array) {
 
 bool Snapshot::is_current() const {
   if (!saved_) return array_.storage()->version() == version_;
-  return array_.bytes() == 0 || std::memcmp(array_.data(), saved_.data(), array_.bytes()) == 0;
+  const auto readable = [](const Array& array) { return array.on_gpu() ? cuda::on_cpu(array) : array; };
+  return array_.bytes() == 0 ||
+         std::memcmp(readable(array_).data(), readable(saved_).data(), array_.bytes()) == 0;
 }
 
 Array Snapshot::values() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/gpu.h"
 #include "memory_pool.h"
 #include "snapshot.h"
 
@@ -19,6 +20,9 @@ uint64_t next_version() {
 Storage::Storage(size_t bytes)
     : data_(static_cast<char*>(memory_pool::allocate(bytes))), bytes_(bytes), version_(next_version()) {}
 
+Storage::Storage(size_t bytes, const cuda::Gpu& gpu)
+    : data_(gpu.allocate(bytes)), bytes_(bytes), gpu_(&gpu), version_(next_version()) {}
+
 Storage::Storage(void* data, bool read_only, std::function<void()> release)
     : data_(static_cast<char*>(data)),
       read_only_(read_only),
@@ -28,6 +32,8 @@ Storage::Storage(void* data, bool read_only, std::function<void()> release)
 Storage::~Storage() {
   if (release_) {
     release_();
+  } else if (gpu_) {
+    gpu_->release(data_);
   } else {
     memory_pool::release(data_, bytes_);
   }

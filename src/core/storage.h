@@ -10,11 +10,15 @@
 namespace opsmith {
 
 class Snapshot;
+namespace cuda {
+class Gpu;
+}
 
 class Storage {
  public:
   // Our own memory, uninitialised.
   explicit Storage(size_t bytes);
+  Storage(size_t bytes, const cuda::Gpu& gpu);
   // Another framework's memory. `release` hands it back, on whichever thread lets go last.
   Storage(void* data, bool read_only, std::function<void()> release);
   Storage(const Storage&) = delete;
@@ -38,6 +42,7 @@ class Storage {
  private:
   char* data_;
   size_t bytes_ = 0;
+  const cuda::Gpu* gpu_ = nullptr;  // if the memory is ours, and on a GPU
   bool read_only_ = false;
   std::function<void()> release_;
   std::atomic<uint64_t> version_;

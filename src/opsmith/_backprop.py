@@ -91,7 +91,10 @@ class _Sums:
 
 def filled_like(array: "NDArray", value: int) -> "NDArray":
     dense = _core.allocate(array.shape, array._dtype, DENSE, array._device)
-    dense._numpy().fill(value)
+    if dense._device >= 0:
+        dense._numpy().fill(value)
+    else:
+        _core.fill_on_gpu(dense, filled_like(_core.allocate((), array._dtype), value))
     return dense
 
 

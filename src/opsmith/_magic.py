@@ -15,10 +15,10 @@ if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
 
-def _save(cell: str) -> Path:
+def _save(cell: str, name: str) -> Path:
     # The first line stands for `%%opsmith`, so that the compiler's line numbers are the cell's own.
     text = f"// %%opsmith\n{cell}"
-    source = _settings.cache_dir() / "cells" / digest([text]) / "cell.cc"
+    source = _settings.cache_dir() / "cells" / digest([text]) / name
     if not source.exists():
         source.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=source.parent, delete=False) as partial:
@@ -31,10 +31,13 @@ def opsmith(line: str, cell: str) -> None:
     """Compile the cell as C++, and load its operators in place of any that earlier cells defined.
 
     Anything after `%%opsmith` goes to the compiler, as in `%%opsmith -g -O0`. Headers in the current folder
-    can be included.
+    can be included. `%%opsmith --cuda` compiles the cell with nvcc.
     """
+    words = shlex.split(line)
+    flags = [word for word in words if word != "--cuda"]
+    name = "cell.cu" if "--cuda" in words else "cell.cc"
     try:
-        library = open_library(build(_save(cell), flags=["-iquote.", *shlex.split(line)]))
+        library = open_library(build(_save(cell, name), flags=["-iquote.", *flags]))
         library._origin = "a cell"
         register_library(library)
     except MXNetError as error:

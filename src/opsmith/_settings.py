@@ -29,6 +29,11 @@ def compiler_command() -> str:
     return os.environ.get("CXX", "").strip() or "c++"
 
 
+def nvcc_command() -> str:
+    """NVCC: the compiler for CUDA sources."""
+    return os.environ.get("NVCC", "").strip() or "nvcc"
+
+
 def build_log() -> str | None:
     """OPSMITH_BUILD_LOG: a file to which each build appends the names of the files that it compiled."""
     return os.environ.get("OPSMITH_BUILD_LOG") or None

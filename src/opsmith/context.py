@@ -4,9 +4,10 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Self
 
+from . import _core
 from .base import MXNetError
 
-__all__ = ["Context", "cpu", "current_context", "gpu"]
+__all__ = ["Context", "cpu", "current_context", "gpu", "num_gpus"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -17,7 +18,7 @@ class Context:
     device_id: int = 0
 
     def __post_init__(self) -> None:
-        if self.device_type not in ("cpu", "gpu") or self.device_id < 0:
+        if self.device_type not in ("cpu", "gpu") or not 0 <= self.device_id < 2**31:
             raise MXNetError(f"there is no device {self}")
 
     def __repr__(self) -> str:
@@ -40,8 +41,13 @@ def cpu(device_id: int = 0) -> Context:
 
 
 def gpu(device_id: int = 0) -> Context:
-    """A GPU. The runtime cannot place arrays on one, and says so when asked to."""
+    """A CUDA GPU. The driver is looked for when the first array is put on one."""
     return Context("gpu", device_id)
+
+
+def num_gpus() -> int:
+    """The number of CUDA GPUs, which is 0 on a machine without a driver."""
+    return _core.gpu_count()
 
 
 def current_context() -> Context:
@@ -50,10 +56,17 @@ def current_context() -> Context:
 
 
 def _device_of(ctx: Context | None) -> int:
-    """The core's number for a device."""
+    """The core's number for a device: i for cpu(i), and -1 - i for gpu(i)."""
     ctx = current_context() if ctx is None else ctx
     if not isinstance(ctx, Context):
         raise MXNetError(f"ctx must be a device such as mx.cpu(), not {type(ctx).__name__}")
-    if ctx.device_type != "cpu":
-        raise MXNetError(f"cannot use {ctx}: this runtime computes on the CPU only")
-    return ctx.device_id
+    return ctx.device_id if ctx.device_type == "cpu" else -1 - ctx.device_id
+
+
+def _context_of(device: int) -> Context:
+    return cpu(device) if device >= 0 else gpu(-1 - device)
+
+
+def _require_cpu(ctx: Context | None, what: str) -> None:
+    if (device := _device_of(ctx)) < 0:
+        raise MXNetError(f"cannot use {_context_of(device)}: {what} on the CPU only")

@@ -10,7 +10,7 @@ from . import _core, autograd
 from ._backprop import Request, Sink, head_gradients, parse_request
 from ._dtypes import DTYPES, STYPES
 from .base import MXNetError
-from .context import Context, _device_of
+from .context import Context, _context_of, _device_of
 from .ndarray import NDArray, zeros
 from .ndarray._dlpack import as_ndarray, is_array
 from .symbol._inference import Shape
@@ -55,6 +55,16 @@ def _requests(grad_req: Requests, names: Sequence[str]) -> dict[str, Request]:
         dict.fromkeys(names, grad_req) if isinstance(grad_req, str) else _by_name("grad_req", grad_req, names)
     )
     return {name: parse_request("null" if text is None else text) for name, text in texts.items()}
+
+
+def _check_devices(device: int, arrays: Mapping[str, NDArray], gradients: Mapping[str, NDArray]) -> None:
+    for role, group in (("", arrays), ("the gradient of ", gradients)):
+        for name, array in group.items():
+            if array._device != device and min(array._device, device) < 0:
+                raise MXNetError(
+                    f"the executor and its arrays are on different devices: {role}{name!r} is on "
+                    f"{array.context}, not on {_context_of(device)}"
+                )
 
 
 def _with_chosen_backend(symbol: Symbol, args: Mapping[str, NDArray], aux: Mapping[str, NDArray]) -> Symbol:
@@ -107,6 +117,8 @@ class Executor:
                 raise MXNetError(
                     f"{name!r} is {self.arg_dict[name]._summary}, but its gradient is {gradient._summary}"
                 )
+
+        _check_devices(_device_of(ctx), self.arg_dict | self.aux_dict, gradients)
 
         requests = _requests(grad_req, names)
         self._sinks = {

@@ -22,6 +22,7 @@ TUTORIALS = sorted((Path(__file__).parents[2] / "tutorials").rglob("*.md"))
 @pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
 def test_the_zip_runs(path, repository):
     page = read_page(path, repository)
+    page.cells = [cell for cell in page.cells if not cell.lacks]
     bundle = downloads.archive(path.stem, downloads.files(page, repository))
     # The sandbox is here only to catch what a notebook installs with pip.
     with sandbox({}, Runtime("opsmith", repository)) as box, zipfile.ZipFile(io.BytesIO(bundle)) as opened:

@@ -13,6 +13,7 @@ from sphinx.application import Sphinx
 from sphinx.util import logging
 from sphinx.util.typing import ExtensionMetadata
 
+from . import devices
 from .pages import Cell, Page
 from .plain_markdown import PlainMarkdown
 from .state import builds
@@ -56,6 +57,8 @@ def archive(name: str, contents: dict[str, bytes]) -> bytes:
 def needs(page: Page) -> str:
     packages = [f"opsmith[{','.join(dict.fromkeys(['notebook', *page.extras]))}]", *page.packages]
     text = f"This notebook needs a C++ compiler and {', '.join(f'`{name}`' for name in packages)}."
+    if needed := devices.needed(page.tags):
+        text += f" Some cells also need {needed}."
     if page.sources:
         text += f" Keep {', '.join(f'`{name}`' for name in page.sources)} beside it."
     return text

@@ -41,7 +41,7 @@ def execute(page: Page, runtime: Runtime) -> Run:
             if reply["status"] != "ok":
                 raise RuntimeError(f"the kernel cannot be made strict: {text_of(outputs)}")
             for cell, outputs in zip(page.cells, run.outputs, strict=True):
-                if cell.kind == "markdown":
+                if cell.kind == "markdown" or cell.lacks:
                     continue
                 problem = _run_cell(kernel, cell, outputs)
                 outputs[:] = _scrubbed(outputs, box)
@@ -58,6 +58,8 @@ def _unused_file(page: Page, proven: list[str]) -> tuple[int, str] | None:
     """Saving a program does not test it: a later cell must use it, or show that it fails."""
     mistakes = "\n".join(cell.text for cell in page.cells if "raises-exception" in cell.tags)
     for cell in page.cells:
+        if cell.lacks:
+            continue
         if saved := re.fullmatch(r"%%writefile (\S+\.(?:cc|cpp|cu|py))\n(.*?)\n?", cell.text, re.DOTALL):
             name, text = saved.groups()
             if fingerprint(f"{text}\n".encode()) not in proven and name not in mistakes:

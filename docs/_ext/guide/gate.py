@@ -14,9 +14,10 @@ from sphinx.directives.code import LiteralInclude
 from sphinx.util import logging
 from sphinx.util.typing import ExtensionMetadata
 
-from . import examples, shell
+from . import devices, examples, shell
 from .cache import Slot
 from .highlighting import language_of
+from .pages import Page
 from .runtime import compiler
 from .sandbox import fingerprint, sandbox
 from .state import builds
@@ -83,7 +84,7 @@ def _check_page(app: Sphinx, doctree: nodes.document) -> None:
 def _proof(app: Sphinx, name: str, block: nodes.Element) -> str:
     """The kind of proof that a block has."""
     if block.parent.get("nb_element") == "cell_code_source":
-        return "cell"
+        return "not-run" if block.parent.parent["cell_metadata"]["lacks"] else "cell"
     if "included" in block:
         return _include_proof(app, name, block)
     if block.get("language") in shell.LANGUAGES:
@@ -110,11 +111,20 @@ def _include_proof(app: Sphinx, name: str, block: nodes.Element) -> str:
         if flags:
             if complaint := _compile(app, path, flags[0]):
                 return _refuse(block, f"{path.name} does not compile:\n{complaint}")
+        elif _waits_for_cuda(build.pages[name], path):
+            return "not-run"
         elif run and run.failure:
             return "untested"  # the cell that failed has been reported
         else:
             return _refuse(block, f"no cell of this page compiled or ran {path.name}")
     return "listing"
+
+
+def _waits_for_cuda(page: Page, path: Path) -> bool:
+    """Whether the file is named by a cell that this machine could not run."""
+    return path.suffix == ".cu" and any(
+        cell.lacks == devices.NVCC and path.name in cell.text for cell in page.cells
+    )
 
 
 def _compile(app: Sphinx, path: Path, flags: list[str]) -> str:

@@ -27,8 +27,8 @@ class CellLexer(Lexer):
     def get_tokens_unprocessed(self, text: str) -> Iterator[tuple[int, Any, str]]:
         first_line, newline, body = text.partition("\n")
         match first_line.split():
-            case ["%%opsmith", *_]:
-                language = "cpp"
+            case ["%%opsmith", *flags]:
+                language = "cuda" if "--cuda" in flags else "cpp"
             case ["%%writefile", *_, name]:
                 language = language_of(name)
             case _:

@@ -103,7 +103,7 @@ def _notebook_cell(cell: Cell, outputs: list[Output]) -> dict[str, Any]:
     rendering = dict(cell.options.get("mystnb", {}))
     if "alt" in cell.options:
         rendering["image"] = {**rendering.get("image", {}), "alt": cell.options["alt"]}
-    metadata = {"tags": cell.tags, "mystnb": rendering, "kind": cell.kind}
+    metadata = {"tags": cell.tags, "mystnb": rendering, "kind": cell.kind, "lacks": cell.lacks}
     return {
         "cell_type": "code",
         "source": cell.text,
@@ -120,6 +120,8 @@ def _style_cells(app: Sphinx, doctree: nodes.document) -> None:
             continue
         if cell["cell_metadata"]["kind"] == "console" and "tag_remove-input" not in cell["classes"]:
             next(iter(cell.findall(nodes.literal_block)))["language"] = "console"
+        if lacks := cell["cell_metadata"]["lacks"]:
+            cell += nodes.paragraph("", f"Not run: this build had no {lacks}.", classes=["not-run"])
         if _is_solution(cell):
             siblings = cell.parent
             index = siblings.index(cell)

@@ -9,13 +9,13 @@ import yaml
 from myst_nb.core.read import MystMetadataParsingError, read_myst_markdown_notebook
 from myst_parser.config.main import MdParserConfig
 
-from . import shell
+from . import devices, shell
 
 _SPHINX_KEYS = {"orphan", "tocdepth", "nosearch", "myst", "html_theme.sidebar_secondary.remove"}
 _JUPYTEXT_KEYS = {"file_format", "jupytext", "kernelspec"}
 _OUR_KEYS = {"sources": list, "extras": list, "packages": list, "timings": bool}
 _CELL_OPTIONS = {"tags", "alt", "expect", "mystnb"}
-_TAGS = {"solution", "raises-exception", "shows-warning", "scroll-output"} | {
+_TAGS = {"solution", "raises-exception", "shows-warning", "scroll-output", *devices.TAGS} | {
     f"{action}-{part}" for action in ("hide", "remove") for part in ("cell", "input", "output")
 }
 
@@ -40,6 +40,11 @@ class Cell:
         return list(self.options.get("tags", []))
 
     @property
+    def lacks(self) -> str | None:
+        """What this machine lacks to run the cell, if anything."""
+        return devices.lacking(self.tags)
+
+    @property
     def code(self) -> str:
         """What a Jupyter kernel is given."""
         if self.kind == "console":
@@ -56,6 +61,10 @@ class Page:
     packages: list[str] = field(default_factory=list)
     timings: bool = False
     sphinx_metadata: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def tags(self) -> set[str]:
+        return {tag for cell in self.cells for tag in cell.tags}
 
     @property
     def runs(self) -> bool:

@@ -17,6 +17,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from sphinx.errors import ExtensionError
 
+from . import devices
 from .pages import Page, PageError
 
 _IMPORT = re.compile(r"^[ \t]*(?:import (\w+)|from (\w+)[\w.]* import )", re.MULTILINE)
@@ -57,7 +58,7 @@ class Runtime:
                 found.append(f"{name} {importlib.metadata.version(name)}")
             except importlib.metadata.PackageNotFoundError:
                 raise PageError(1, f"{name} is not installed; add it to the docs dependency group") from None
-        return [*found, self._compiler_version]
+        return [*found, self._compiler_version, *devices.versions(page.tags)]
 
     def check_imports(self, page: Page) -> None:
         """A reader installs only what the page declares, so it may import nothing else."""

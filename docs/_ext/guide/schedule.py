@@ -54,5 +54,5 @@ def run_pages(pages: dict[str, Page], runtime: Runtime, cache: Path) -> dict[str
 
 def _slot(name: str, page: Page, runtime: Runtime, cache: Path) -> Slot:
     needs = (page.sources, page.extras, page.packages, page.timings)
-    cells = [(cell.kind, cell.text, cell.options) for cell in page.cells]
+    cells = [(cell.kind, cell.text, cell.options, cell.lacks) for cell in page.cells]
     return Slot(cache / "pages", name, cells, needs, runtime.digest, runtime.versions(page))

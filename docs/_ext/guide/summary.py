@@ -8,6 +8,7 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 from sphinx.util.typing import ExtensionMetadata
 
+from . import devices
 from .state import builds
 
 # For each kind of proof: a column heading, then the words for one snippet and for several.
@@ -16,6 +17,7 @@ _KINDS = {
     "listing": ("Listings", "listing was compiled or run", "listings were compiled or run"),
     "example": ("Examples run", "example ran", "examples ran"),
     "ci": ("Run by CI", "shell example is run by CI", "shell examples are run by CI"),
+    "not-run": ("Needed CUDA", "needed CUDA and was left out", "needed CUDA and were left out"),
 }
 
 
@@ -35,13 +37,15 @@ def _summarise(app: Sphinx, doctree: nodes.document, name: str) -> None:
     for container in doctree.findall(nodes.container):
         if container.get("snippet_totals"):
             container += nodes.raw("", _table(app, name), format="html")
+    if (report := devices.report(build.pages[name].tags)) and (title := doctree.next_node(nodes.title)):
+        title.parent.insert(title.parent.index(title) + 1, nodes.note("", nodes.paragraph("", report)))
     if counts := build.snippets[name]:
         text = f"{_sentence(counts)} Built with {', '.join(build.runtime.versions(build.pages[name]))}."
         doctree += nodes.paragraph("", text, classes=["proof"])
 
 
 def _sentence(counts: Counter[str]) -> str:
-    tested = counts.total() - counts["untested"]
+    tested = counts.total() - counts["untested"] - counts["not-run"]
     details = [
         f"{counts[kind]} {one if counts[kind] == 1 else several}"
         for kind, (_, one, several) in _KINDS.items()

@@ -21,7 +21,8 @@ std::string kernel_text(const std::string& name, size_t item_size, const std::st
 .version 6.0
 .target sm_53
 .address_size 64
-.visible .entry )" + name + R"((.param .u64 destination, .param .u64 operand, .param .u64 count) {
+.visible .entry )" +
+         name + R"((.param .u64 destination, .param .u64 operand, .param .u64 count) {
   .reg .pred %finished;
   .reg .u32 %block, %blocks, %thread, %threads;
   .reg .u64 %start, %operand, %count, %index, %step, %offset, %to, %from;
@@ -38,9 +39,11 @@ std::string kernel_text(const std::string& name, size_t item_size, const std::st
 next:
   setp.ge.u64 %finished, %index, %count;
   @%finished ret;
-  mul.lo.u64 %offset, %index, )" + std::to_string(item_size) + R"(;
+  mul.lo.u64 %offset, %index, )" +
+         std::to_string(item_size) + R"(;
   add.u64 %to, %start, %offset;
-)" + body + R"(
+)" + body +
+         R"(
   add.u64 %index, %index, %step;
   bra next;
 }
@@ -76,7 +79,8 @@ CUfunc_st* compiled(const std::string& name, Body* body, const Array& array) {
   const std::string text = kernel_text(name, item_size(array.dtype()), body(array.dtype()));
   CUmod_st* module;
   check(driver().cuModuleLoadData(&module, text.c_str()), "compiling one of the runtime's kernels");
-  check(driver().cuModuleGetFunction(&function, module, name.c_str()), "loading one of the runtime's kernels");
+  check(driver().cuModuleGetFunction(&function, module, name.c_str()),
+        "loading one of the runtime's kernels");
   return function;
 }
 
@@ -104,7 +108,8 @@ Array on_cpu(const Array& source) {
 
 void assign(const Array& destination, const Array& source) {
   const int to = destination.device(), from = source.device();
-  if (destination.stype() != kDense || source.stype() != kDense || (to != from && is_gpu(to) && is_gpu(from))) {
+  if (destination.stype() != kDense || source.stype() != kDense ||
+      (to != from && is_gpu(to) && is_gpu(from))) {
     return opsmith::assign(destination, on_cpu(source));
   }
   const size_t bytes = source.bytes();

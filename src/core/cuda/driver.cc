@@ -27,7 +27,7 @@ struct Installation {
       is_absent = true;
       return;
     }
-#define OPSMITH_FIND(name, version, ...)                                                \
+#define OPSMITH_FIND(name, version, ...)                                               \
   calls.name = reinterpret_cast<decltype(calls.name)>(dlsym(library, #name #version)); \
   if (!calls.name) problem = "the CUDA driver lacks " #name "; one for CUDA 11.2 or later is needed";
     OPSMITH_DRIVER_CALLS(OPSMITH_FIND)
@@ -60,7 +60,8 @@ int gpu_count() {
 }
 
 void check(Result result, const char* doing) {
-  if (result != kSuccess) throw Error(std::string("CUDA failed while ") + doing + ": " + describe(driver(), result));
+  if (result != kSuccess)
+    throw Error(std::string("CUDA failed while ") + doing + ": " + describe(driver(), result));
 }
 
 }  // namespace opsmith::cuda

@@ -18,6 +18,8 @@ struct ParameterColumns {
       ranks.push_back(static_cast<int>(array.shape().size()));
       dtypes.push_back(array.dtype());
       versions.push_back(array.storage()->version());
+      if (array.on_gpu())
+        throw Error("a backend is given parameters on the CPU only, and " + name + " is on a GPU");
       devices.push_back("cpu");
       device_indices.push_back(0);  // as in MXNet, where all CPU devices are one to a library
     }
@@ -53,7 +55,7 @@ void allocate_parameter(const void* context, const int64_t* dims, int rank, cons
   const std::string what = std::string("the new parameter '") + name + "'";
   if (std::strcmp(device, "cpu") != 0) throw Error(what + " must be on the CPU, not on " + device);
   if (dtype < 0 || dtype >= kDTypeCount) throw Error(what + " has no valid dtype: " + std::to_string(dtype));
-  const Array array = Array::allocate({Dims(dims, dims + rank), dtype}, device_index);
+  const Array array = Array::allocate({Dims(dims, dims + rank), dtype}, std::max(device_index, 0));
   std::memset(array.data(), 0, array.bytes());
 
   auto& allocations = *static_cast<Allocations*>(const_cast<void*>(context));

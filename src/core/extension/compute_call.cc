@@ -24,8 +24,8 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
     ranks[i] = static_cast<int>(array.shape().size());
     dtypes[i] = array.dtype();
     stypes[i] = array.stype();
-    devices[i] = "cpu";
-    device_indices[i] = 0;  // as in MXNet, where all CPU devices are one to a library
+    devices[i] = device_type(array.device());
+    device_indices[i] = device_index(array.device());
     versions[i] = array.storage()->version();
     data[i] = array.stype() == kDense ? array.data() : nullptr;
     indices[i] = indptr[i] = nullptr;
@@ -44,18 +44,32 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
 }
 
 ComputeCall::ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device)
-    : outputs_(outputs), device_(device), in_(inputs, false), out_(outputs, true) {
+    : outputs_(outputs),
+      device_(device),
+      gpu_(is_gpu(device) ? &cuda::Gpu::of(device) : nullptr),
+      in_(inputs, false),
+      out_(outputs, true) {
   clear_sparse_outputs();  // one that the kernel never allocates is all zeros
 }
 
 void* ComputeCall::allocate_workspace(void* self, int bytes) {
+  return static_cast<ComputeCall*>(self)->add_workspace(bytes, 0);
+}
+
+// As in MXNet, alloc_gpu in a CPU kernel gives the CPU's memory.
+void* ComputeCall::allocate_on_device(void* self, int bytes) {
+  ComputeCall& call = *static_cast<ComputeCall*>(self);
+  return call.add_workspace(bytes, call.device_);
+}
+
+void* ComputeCall::add_workspace(int bytes, int device) {
   if (bytes < 0) {
     throw Error("a workspace of " + std::to_string(bytes) + " bytes was asked for; the size is an int, " +
                 "and overflows at 2 GiB");
   }
   // A block for each request, so that a second one does not disturb the first.
-  const Array block = Array::allocate({{bytes}, kUint8});
-  static_cast<ComputeCall*>(self)->workspace_.push_back(block);
+  const Array block = Array::allocate({{bytes}, kUint8}, device);
+  workspace_.push_back(block);
   if (guarded_memory::is_on()) guarded_memory::label_workspace(block);
   return block.data();
 }

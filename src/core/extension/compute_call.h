@@ -5,10 +5,15 @@
 #include <memory>
 
 #include "array.h"
+#include "cuda/gpu.h"
 #include "extension/library.h"
 #include "random.h"
 
 namespace opsmith::extension {
+
+// How a library is told of a device. As in MXNet, all CPU devices are one to it.
+inline const char* device_type(int device) { return is_gpu(device) ? "gpu" : "cpu"; }
+inline int device_index(int device) { return is_gpu(device) ? gpu_index(device) : 0; }
 
 // A list of arrays, spread over the ABI's parallel arrays.
 class TensorColumns {
@@ -37,18 +42,23 @@ class ComputeCall {
   // `first` are the arguments in which the stateless and the stateful entry point differ.
   template <typename EntryPoint, typename... First>
   void run(const Library& library, const char* callback, EntryPoint* entry_point, First... first) {
+    std::optional<cuda::Gpu::Scope> on_gpu;
+    if (gpu_) on_gpu.emplace(*gpu_);
     try {
       library.call(callback, [&] {
         return entry_point(first..., in_.shapes, in_.ranks, in_.data, in_.dtypes, in_.versions, in_.devices,
                            in_.device_indices, in_.count, out_.shapes, out_.ranks, out_.data, out_.dtypes,
                            out_.versions, out_.devices, out_.device_indices, out_.count, allocate_workspace,
-                           this, allocate_workspace, this, nullptr, allocate_sparse, this, in_.stypes,
-                           out_.stypes, in_.indices, out_.indices, in_.indptr, out_.indptr,
+                           this, allocate_on_device, this, gpu_ ? gpu_->stream() : nullptr, allocate_sparse,
+                           this, in_.stypes, out_.stypes, in_.indices, out_.indices, in_.indptr, out_.indptr,
                            in_.indices_lengths, out_.indices_lengths, in_.indptr_lengths, out_.indptr_lengths,
-                           random::states(device_), nullptr);
+                           random::states(), gpu_ ? random::gpu_states(device_) : nullptr);
       });
+      // As in MXNet. The stream may still be reading memory on the CPU that lasts only for this call.
+      if (gpu_) gpu_->wait();
       check_sparse_outputs();
     } catch (const Error&) {
+      if (gpu_) gpu_->wait_for_all_streams();
       clear_sparse_outputs();  // half-written indices must not be followed later
       throw;
     }
@@ -57,14 +67,17 @@ class ComputeCall {
  private:
   // These throw through the library, as MXNet's do: the ABI has no other way to refuse.
   static void* allocate_workspace(void* self, int bytes);
+  static void* allocate_on_device(void* self, int bytes);
   static void allocate_sparse(void* self, int output, int indices_length, int indptr_length, void** values,
                               int64_t** indices, int64_t** indptr);
 
+  void* add_workspace(int bytes, int device);
   void check_sparse_outputs() const;
   void clear_sparse_outputs() const;
 
   const std::vector<Array>& outputs_;
   int device_;
+  const cuda::Gpu* gpu_;  // null on the CPU
   TensorColumns in_, out_;
   std::vector<Array> workspace_;
 };

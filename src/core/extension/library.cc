@@ -11,9 +11,9 @@ struct PerDevice {
   abi::Token* tokens = nullptr;
   int count = 0;
 
-  abi::Token on_cpu() const {
+  abi::Token on(const char* device) const {
     for (int i = 0; i < count; ++i) {
-      if (std::strcmp(devices[i], "cpu") == 0) return tokens[i];
+      if (std::strcmp(devices[i], device) == 0) return tokens[i];
     }
     return nullptr;
   }
@@ -63,9 +63,8 @@ Registration Library::read_registration(int index) const {
   });
   op.name = name;
   op.is_subgraph_op = is_subgraph_op;
-  op.forward = forward.on_cpu();
-  op.backward = backward.on_cpu();
-  op.create_state = state.on_cpu();
+  op.cpu = {forward.on("cpu"), backward.on("cpu"), state.on("cpu")};
+  op.gpu = {forward.on("gpu"), backward.on("gpu"), state.on("gpu")};
 
   const auto require = [&](bool present, const char* setter) {
     if (!present) throw Error("its operator " + op.name + " was registered without " + setter);

@@ -10,12 +10,18 @@
 
 namespace opsmith::extension {
 
-// One operator, as the library registered it. Compute callbacks are those for the CPU.
+// The callbacks for one kind of device. Any may be missing.
+struct Kernels {
+  abi::Token forward = nullptr, backward = nullptr, create_state = nullptr;
+};
+
+// One operator, as the library registered it.
 struct Registration {
   std::string name;
   bool is_subgraph_op = false;
   abi::Token parse = nullptr, infer_shape = nullptr, infer_dtype = nullptr, infer_storage = nullptr;
-  abi::Token mutate = nullptr, forward = nullptr, backward = nullptr, create_state = nullptr;
+  abi::Token mutate = nullptr;
+  Kernels cpu, gpu;
   std::optional<std::string> declaration;  // JSON, if the operator uses our header's short form
 };
 

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "c_attributes.h"
+#include "cuda/gpu.h"
 #include "extension/compute_call.h"
 #include "extension/shapes.h"
 #include "guarded_memory.h"
@@ -21,11 +22,18 @@ struct ExtensionState : State {
     // whoever holds the mutex lets go of it before asking for the GIL.
     const CapturedOutput output;
     const std::lock_guard lock(extension_mutex());
+    std::optional<cuda::Gpu::Scope> on_gpu;
+    try {
+      if (gpu) on_gpu.emplace(*gpu);
+    } catch (const Error&) {
+      return;  // the driver has shut down, and has taken the state's memory with it
+    }
     library->destroy_state(instance);
   }
 
   std::shared_ptr<const Library> library;
   void* instance = nullptr;
+  const cuda::Gpu* gpu = nullptr;
 };
 
 // An output shape that inferShape forgot looks like that of a scalar, and the kernel would then write far
@@ -75,8 +83,9 @@ class ExtensionOperator : public Operator {
       : library_(std::move(library)), callbacks_(callbacks), attributes_(given), c_(attributes_) {
     name = callbacks.name;
     attributes = given;
-    stateful = callbacks.create_state != nullptr;
-    has_backward = stateful || callbacks.backward;
+    stateful = callbacks.cpu.create_state || callbacks.gpu.create_state;
+    has_backward = stateful || callbacks.cpu.backward || callbacks.gpu.backward;
+    has_gpu_kernel = callbacks.gpu.forward || callbacks.gpu.create_state;
     if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see bind_subgraphs.cc
 
     call("parseAttrs", library_->parse_attributes, callbacks.parse, &declared_inputs_, &(output_count = -1));
@@ -130,6 +139,12 @@ class ExtensionOperator : public Operator {
   }
 
   std::shared_ptr<State> create_state(const Call& request) override {
+    auto state = std::make_shared<ExtensionState>(library_);
+    const abi::Token create = kernels_for(request).create_state;
+    if (!create) return state;  // it keeps a state only on the other kind of device
+    std::optional<cuda::Gpu::Scope> on_gpu;
+    if (is_gpu(request.device)) on_gpu.emplace(*(state->gpu = &cuda::Gpu::of(request.device)));
+
     std::vector<Shape> shapes;
     std::vector<int> dtypes;
     for (const Array& input : request.inputs) {
@@ -137,18 +152,18 @@ class ExtensionOperator : public Operator {
       dtypes.push_back(input.dtype());
     }
     NarrowShapes narrow(shapes);
-    auto state = std::make_shared<ExtensionState>(library_);
-    call("createOpState", library_->create_state, callbacks_.create_state, "cpu", 0, narrow.pointers.data(),
-         narrow.ranks.data(), static_cast<int>(shapes.size()), dtypes.data(), &state->instance);
+    call("createOpState", library_->create_state, create, device_type(request.device),
+         device_index(request.device), narrow.pointers.data(), narrow.ranks.data(),
+         static_cast<int>(shapes.size()), dtypes.data(), &state->instance);
     if (!state->instance) throw Error("createOpState succeeded without creating a state");
     return state;
   }
 
   void forward(const Call& call) override {
-    if (!stateful && !callbacks_.forward) throw Error("the operator has no kernel for the CPU");
     const auto is_scalar = [](const Array& array) { return array.shape().empty(); };
     // The checker has guards of its own, and must see the very array that the kernel writes.
-    if (guarded_memory::is_on() || std::none_of(call.outputs.begin(), call.outputs.end(), is_scalar)) {
+    if (guarded_memory::is_on() || is_gpu(call.device) ||
+        std::none_of(call.outputs.begin(), call.outputs.end(), is_scalar)) {
       return compute(true, call.inputs, call.outputs, call);
     }
     std::vector<Array> outputs = call.outputs;
@@ -168,6 +183,10 @@ class ExtensionOperator : public Operator {
   }
 
  private:
+  const Kernels& kernels_for(const Call& call) const {
+    return is_gpu(call.device) ? callbacks_.gpu : callbacks_.cpu;
+  }
+
   // Calls an entry point that starts with a callback and the attributes, as most do.
   template <typename EntryPoint, typename... Rest>
   void call(const char* callback, EntryPoint* entry_point, abi::Token token, Rest... rest) const {
@@ -201,9 +220,14 @@ class ExtensionOperator : public Operator {
                const Call& call) const {
     const char* callback = is_forward ? "forward" : "backward";
     ComputeCall compute_call(inputs, outputs, call.device);
-    if (!stateful) {
-      return compute_call.run(*library_, callback, library_->compute,
-                              is_forward ? callbacks_.forward : callbacks_.backward, c_.keys.data(),
+    const Kernels& kernels = kernels_for(call);
+    if (!kernels.create_state) {
+      const abi::Token kernel = is_forward ? kernels.forward : kernels.backward;
+      if (!kernel) {
+        throw Error(std::string("the operator has no ") + (is_forward ? "" : "backward ") +
+                    "kernel for the " + (is_gpu(call.device) ? "GPU" : "CPU"));
+      }
+      return compute_call.run(*library_, callback, library_->compute, kernel, c_.keys.data(),
                               c_.values.data(), c_.count);
     }
     const auto* state = dynamic_cast<const ExtensionState*>(call.state.get());

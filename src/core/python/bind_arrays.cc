@@ -12,6 +12,10 @@ namespace {
 py::array numpy_view(const py::object& self) {
   const Array array = self.cast<Array>();
   if (array.stype() != kDense || !array.storage()) throw Error("only a dense array has a NumPy view");
+  if (array.on_gpu()) {
+    throw Error("this works on the CPU only, and the array is on " + device_name(array.device()) +
+                "; move it with as_in_context(mx.cpu())");
+  }
   constexpr int kNumpyTypeNumbers[kDTypeCount] = {11, 12, 23, 2, 5, 1, 7};
   py::array view(py::dtype(kNumpyTypeNumbers[array.dtype()]), array.shape(), array.data(), self);
   if (array.storage()->read_only()) view.attr("setflags")(false);

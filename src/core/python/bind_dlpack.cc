@@ -43,6 +43,13 @@ Array take(PyObject* capsule, Loan* loan, bool read_only, std::optional<bool> co
   return dlpack::borrow(loan->tensor, read_only, copy, [loan] { give_back(loan); });
 }
 
+// The CPU for anything that from_capsule will refuse anyway.
+int capsule_device(py::handle object) {
+  if (auto* loan = fresh_loan<dlpack::LegacyLoan>(object.ptr())) return dlpack::usable_device(loan->tensor);
+  auto* loan = fresh_loan<dlpack::VersionedLoan>(object.ptr());
+  return loan && loan->major_version == dlpack::kMajorVersion ? dlpack::usable_device(loan->tensor) : 0;
+}
+
 Array from_capsule(py::handle object, std::optional<bool> copy, bool legacy_is_read_only) {
   PyObject* capsule = object.ptr();
   if (auto* loan = fresh_loan<dlpack::LegacyLoan>(capsule))
@@ -77,6 +84,7 @@ void bind_dlpack(py::module_& module) {
   module.def("to_legacy_capsule", [](const Array& array) { return pack(dlpack::lend_legacy(array)); });
   module.def("to_versioned_capsule",
              [](const Array& array, bool is_copy) { return pack(dlpack::lend_versioned(array, is_copy)); });
+  module.def("capsule_device", capsule_device);
   module.def("from_capsule", from_capsule, py::arg("capsule"), py::arg("copy"),
              py::arg("legacy_is_read_only"));
 }

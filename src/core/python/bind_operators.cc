@@ -131,6 +131,8 @@ void bind_operators(py::module_& module) {
       .def_readwrite("stops_gradient", &Operator::stops_gradient)
       .def_readwrite("backward_reads_inputs", &Operator::backward_reads_inputs)
       .def_readwrite("backward_reads_outputs", &Operator::backward_reads_outputs)
+      .def_readwrite("has_gpu_kernel", &Operator::has_gpu_kernel)
+      .def_readwrite("crosses_devices", &Operator::crosses_devices)
       .def_readwrite("honours_requests", &Operator::honours_requests);
 
   module.def("ensure_state", ensure_state);

@@ -91,6 +91,9 @@ def _as_values(definition: Definition, value: Any) -> tuple[Array, int]:
         return np.array(value, DTYPES[dtype_code(value.dtype)], order="C"), DENSE
     if isinstance(value, _core.Array) or is_array(value):
         array = as_ndarray(value)
+        if array._device < 0:
+            reason = f"it examines CPU kernels, and an input is on {array.context}; for a GPU, use compute-sanitizer"
+            raise failure(definition.name, "the check", reason)
         return to_numpy(array), array._stype
     try:
         return np.array(value, np.float32), DENSE

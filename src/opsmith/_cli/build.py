@@ -15,7 +15,7 @@ from .. import library
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Copy the library to this file."
 )
 def command(arguments: tuple[str, ...], output: Path | None) -> None:
-    """Compile C++ sources into an operator library, and print its path.
+    """Compile C++ and CUDA sources into an operator library, and print its path.
 
     Compiler flags go after the sources and a double dash.
     """

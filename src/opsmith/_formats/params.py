@@ -14,6 +14,7 @@ from ..base import MXNetError
 from ..context import cpu
 from ..ndarray._array import NDArray
 from ..ndarray._dlpack import as_ndarray, is_array
+from ..ndarray._gpu import on_cpu
 from ..ndarray.sparse import _from_parts
 from . import files
 
@@ -224,7 +225,7 @@ def _write_array(file: BinaryIO, array: NDArray, version: int) -> None:
     for part in indexes:
         file.write(struct.pack("<i", INT64) + _packed(part.shape))
     for part in (values, *indexes):
-        file.write(part._numpy().reshape(-1).data)
+        file.write(on_cpu(part)._numpy().reshape(-1).data)
 
 
 def load_model(path: files.PathLike) -> tuple[dict[str, NDArray], dict[str, NDArray]]:

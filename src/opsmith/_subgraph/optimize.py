@@ -7,7 +7,7 @@ from typing import Any
 from .._arguments import attribute_text
 from .._dtypes import stype_code
 from ..base import MXNetError
-from ..context import Context, _device_of
+from ..context import Context, _require_cpu
 from ..ndarray import NDArray
 from ..ndarray._dlpack import as_ndarray, is_array
 from ..symbol._inference import declared_shape
@@ -50,7 +50,7 @@ def optimize_for(
 ) -> Symbol:
     """If anything fails, the caller's dicts are left as they were."""
     chosen = backends.find(backend)
-    _device_of(ctx)
+    _require_cpu(ctx, "backends work")
     job = Job(
         _arrays("args", args, symbol.list_arguments()),
         _arrays("aux", aux, symbol.list_auxiliary_states()),

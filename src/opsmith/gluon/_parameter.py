@@ -11,7 +11,7 @@ from .._backprop import parse_request
 from .._dtypes import DTYPES, FLOAT32, UNKNOWN
 from .._formats import params
 from ..base import MXNetError
-from ..context import Context, _device_of
+from ..context import Context, _require_cpu
 from ..ndarray import NDArray, array, save, zeros
 from . import _initializers
 from ._initializers import Initializer
@@ -164,7 +164,7 @@ class ParameterDict(Mapping[str, Parameter]):
         force_reinit: bool = False,
     ) -> None:
         """See :meth:`SymbolBlock.initialize`."""
-        _device_of(ctx)
+        _require_cpu(ctx, "a block runs")
         for parameter in self.values():
             initializer, values = _initializers.choose(init, parameter.name), parameter._array
             if values is not None and not force_reinit:
@@ -183,7 +183,7 @@ class ParameterDict(Mapping[str, Parameter]):
         ignore_extra: bool = False,
     ) -> None:
         """Take the values and dtypes in a ``.params`` file. If it does not fit, nothing changes."""
-        _device_of(ctx)
+        _require_cpu(ctx, "a block runs")
         arguments, states = params.load_model(filename)
         saved = arguments | states
         missing = [name for name in self if name not in saved]

@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 Spec = tuple[tuple[int, ...], int]  # shape and dtype
 
 _DTYPE_CODES = {dtype_name(code): code for code in range(len(DTYPES))}
-_DEVICE = 0
 
 # A framework's graph can hold text but no object, so each definition gets a label.
 
@@ -95,7 +94,9 @@ class Kernels:
         output_grads, saved = arrays[: op.output_count], arrays[op.output_count :]
         inputs = saved[: op.input_count]
         outputs = saved[op.input_count :] or [grad._hollow() for grad in output_grads]
-        input_grads = list(input_grads) or [_core.allocate(array.shape, array._dtype) for array in inputs]
+        input_grads = list(input_grads) or [
+            _core.allocate(x.shape, x._dtype, DENSE, x._device) for x in inputs
+        ]
         wanted = [array._dtype in FLOATS and not op.stops_gradient for array in inputs]
         for grad, is_wanted in zip(input_grads, wanted, strict=True):
             if not is_wanted:
@@ -124,11 +125,12 @@ class Kernels:
 
         It is given spare ones, so that what the user draws, on any thread, has no part in this.
         """
+        device = min((array._device for array in call.inputs), default=0)
         used_spare = _core.use_spare_states(True)
         try:
-            before = _core.random_fingerprint(_DEVICE)
+            before = _core.random_fingerprint(device)
             run(self.op, call)
-            has_drawn = _core.random_fingerprint(_DEVICE) != before
+            has_drawn = _core.random_fingerprint(device) != before
         finally:
             _core.use_spare_states(used_spare)
         if has_drawn:

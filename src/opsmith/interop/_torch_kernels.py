@@ -9,6 +9,7 @@ from torch.utils.dlpack import from_dlpack, to_dlpack  # type: ignore[attr-defin
 
 from .. import _core
 from .._dtypes import dtype_name
+from ..ndarray._dlpack import as_ndarray
 from ._formulas import Values
 from ._kernels import Kernels
 from ._size_rules import Dims, find_rules
@@ -26,15 +27,20 @@ def _dtype_code(kernels: Kernels, tensor: torch.Tensor) -> int:
 
 def _borrow(kernels: Kernels, tensor: torch.Tensor) -> "NDArray":
     _dtype_code(kernels, tensor)
-    if not tensor.is_cpu:
-        raise kernels.refusal(f"the device {tensor.device} is not supported; move the tensor to the CPU")
+    if not tensor.is_cpu and not tensor.is_cuda:
+        raise kernels.refusal(
+            f"the device {tensor.device} is not supported; move the tensor to the CPU or CUDA"
+        )
     if tensor.layout != torch.strided:
         raise kernels.refusal(f"the layout {tensor.layout} is not supported; use to_dense()")
+    if tensor.is_cuda:  # the full protocol, in which each side's stream waits for the other's
+        with torch.cuda.device(tensor.device):
+            return as_ndarray(tensor.detach().contiguous())
     return _core.from_capsule(to_dlpack(tensor), None, legacy_is_read_only=True)
 
 
 def _lend(arrays: "Sequence[NDArray]") -> list[torch.Tensor]:
-    return [from_dlpack(_core.to_legacy_capsule(array)) for array in arrays]
+    return [from_dlpack(array if array._device < 0 else _core.to_legacy_capsule(array)) for array in arrays]
 
 
 def forward(kernels: Kernels, inputs: Tensors, expected: Sequence[int] | None) -> list[torch.Tensor]:

@@ -15,10 +15,10 @@ from filelock import FileLock
 
 from .. import _settings
 from ..base import BuildError
-from . import _support
+from . import _cuda, _support
 from ._compiler import Compiler, digest, parse_dependencies
 
-SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++")
+SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", _cuda.SUFFIX)
 
 # No -march=native: a library may be sent to another machine. A missing `return` is an error, because
 # with optimisation it does not give a wrong value, but a crash.
@@ -35,6 +35,7 @@ BASE_FLAGS = (
 _VERSION_SCRIPT = "{ global: *; local: _Z*; };\n"
 
 _FLAGS_WITH_A_VALUE = ("-I", "-D", "-U", "-L", "-l", "-isystem", "-iquote", "-include")
+_NVCC_FLAGS_WITH_A_VALUE = ("-arch", "-code", "-gencode", "-maxrregcount", "-Xptxas", "-Xcompiler")
 _LINKED_SUFFIXES = (".a", ".o", ".so")
 
 
@@ -68,7 +69,8 @@ def _joined_flags(flags: Iterable[str | os.PathLike[str]]) -> list[str]:
     if isinstance(flags, str):
         raise BuildError(f"flags is a list of arguments, such as {flags.split()}, not one string")
     words = (os.fspath(flag) for flag in flags)
-    return [word + next(words, "") if word in _FLAGS_WITH_A_VALUE else word for word in words]
+    joints = dict.fromkeys(_FLAGS_WITH_A_VALUE, "") | dict.fromkeys(_NVCC_FLAGS_WITH_A_VALUE, "=")
+    return [word + joints[word] + next(words, "") if word in joints else word for word in words]
 
 
 def _is_linked_file(flag: str) -> bool:
@@ -79,6 +81,10 @@ def _is_for_linker(flag: str) -> bool:
     return flag.startswith(("-l", "-L", "-Wl,")) or _is_linked_file(flag)
 
 
+def _needs_nvcc(sources: Sequence[Path]) -> bool:
+    return any(source.suffix == _cuda.SUFFIX for source in sources)
+
+
 class _Compiled(NamedTuple):
     objects: list[Path]
     files_read: list[Path]
@@ -86,16 +92,20 @@ class _Compiled(NamedTuple):
 
 
 def _compile(compiler: Compiler, source: Path, flags: Sequence[str], stem: Path) -> _Compiled:
-    headers, may_force = _support.headers_used(compiler, source, flags)
-    supports = [_support.prepare(compiler, header, flags) for header in headers]
-    arguments: list[str | Path] = [*flags, *_support.INCLUDE_FLAGS]
-    if supports:
-        arguments += [_support.PREBUILT_FLAG, *(["-include", str(supports[0].header)] if may_force else [])]
-    object_file, rule = stem.with_suffix(".o"), stem.with_suffix(".d")
+    host_flags = [flag for flag in flags if not _cuda.is_own_flag(flag)]
+    headers, may_force = _support.headers_used(compiler, source, host_flags)
+    supports = [_support.prepare(compiler, header, host_flags) for header in headers]
+    ours = [*_support.INCLUDE_FLAGS, *([_support.PREBUILT_FLAG] if supports else [])]
     # Error messages and docstrings then name the file alone, wherever it was built.
-    arguments.append(f"-fmacro-prefix-map={source.parent}/=")
-    arguments += ["-MMD", "-MT", "object", "-MF", rule, "-c", source, "-o", object_file]
-    messages = compiler.run(arguments, f"compiling {source.name}")
+    ours.append(f"-fmacro-prefix-map={source.parent}/=")
+    object_file, rule = stem.with_suffix(".o"), stem.with_suffix(".d")
+    job: list[str | Path] = ["-MMD", "-MT", "object", "-MF", rule, "-c", source, "-o", object_file]
+    doing = f"compiling {source.name}"
+    if source.suffix == _cuda.SUFFIX:  # nvcc has no precompiled headers
+        messages = _cuda.find_nvcc().run(_cuda.arguments(compiler, [*flags, *ours], job), doing)
+    else:
+        prelude = ["-include", str(supports[0].header)] if supports and may_force else []
+        messages = compiler.run([*host_flags, *ours, *prelude, *job], doing)
     files_read = [Path(file).absolute() for file in parse_dependencies(os.fsdecode(rule.read_bytes()))]
     return _Compiled([object_file, *(support.object_file for support in supports)], files_read, messages)
 
@@ -113,7 +123,9 @@ def _compile_and_link(
 
     objects = list(dict.fromkeys(path for result in results for path in result.objects))
     (scratch / "exports").write_text(_VERSION_SCRIPT)
-    link_flags = [flag for flag in flags if not flag.startswith("-include")]
+    link_flags = [flag for flag in flags if not flag.startswith("-include") and not _cuda.is_own_flag(flag)]
+    if _needs_nvcc(sources):
+        link_flags += _cuda.link_flags(_cuda.find_nvcc())
     messages = compiler.run(
         [
             "-shared",
@@ -156,10 +168,9 @@ def _build_version(
     compiler: Compiler, sources: Sequence[Path], flags: Sequence[str], folder: Path
 ) -> tuple[Path, list[Path]]:
     """The library, and the files that went into it. The caller holds the folder's lock."""
+    compilers = compiler.identity + (_cuda.find_nvcc().identity if _needs_nvcc(sources) else "")
     # Relative paths in the flags mean something else in another folder.
-    recipe = digest(
-        [compiler.identity, _support.headers_digest(), *BASE_FLAGS, *flags, Path.cwd() if flags else ""]
-    )
+    recipe = digest([compilers, _support.headers_digest(), *BASE_FLAGS, *flags, Path.cwd() if flags else ""])
     file_list = folder / f"{recipe}.json"
     name = f"lib{sources[0].stem}.so"
 
@@ -189,11 +200,14 @@ def _build_version(
 
 
 def build(*sources: str | os.PathLike[str], flags: Iterable[str | os.PathLike[str]] = ()) -> Path:
-    """Compile C++ sources into a library for :func:`load`, and return its path.
+    """Compile C++ and CUDA sources into a library for :func:`load`, and return its path.
 
     The sources may use either header. ``flags`` go to the compiler and the linker, after
     ``-std=c++17 -O3``. Nothing is compiled again until a source, a header that it includes, the flags or the
     compiler change. The very first build takes several seconds more, to precompile the header.
+
+    nvcc compiles the ``.cu`` sources, and gets the flags that are its own, such as ``-arch=native``. Neither
+    building nor loading such a library needs a GPU.
     """
     paths, words = _checked_sources(sources), _joined_flags(flags)
     compiler = Compiler.find()

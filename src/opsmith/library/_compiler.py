@@ -29,8 +29,8 @@ class Compiler:
     identity: str  # changes when the compiler is replaced, and is found without running it
 
     @classmethod
-    def find(cls) -> "Compiler":
-        name, *arguments = shlex.split(_settings.compiler_command())
+    def find(cls, command: str | None = None) -> "Compiler":
+        name, *arguments = shlex.split(command or _settings.compiler_command())
         program = shutil.which(name)
         if program is None:
             raise BuildError(

@@ -39,7 +39,7 @@ def headers_used(compiler: Compiler, source: Path, flags: Sequence[str]) -> tupl
     The preprocessor is run without our folder and without the system's, so it is quick, and lists what it
     cannot find. A copy of MXNet's own header that the flags lead to is found, and so not mistaken for ours.
     """
-    result = compiler.attempt([*flags, "-M", "-MG", "-MT", "scan", "-nostdinc", source])
+    result = compiler.attempt([*flags, "-M", "-MG", "-MT", "scan", "-nostdinc", "-x", "c++", source])
     files = parse_dependencies(result.stdout)
     used = dict.fromkeys(
         _HEADER_SPELLINGS[file] for file in files if file in _HEADER_SPELLINGS and not Path(file).exists()

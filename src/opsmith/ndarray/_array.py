@@ -12,8 +12,8 @@ from .._backprop import filled_like
 from .._dtypes import DENSE, DTYPES, STYPES, dtype_code, dtype_name, stype_code
 from .._operators.layout import reshaped
 from ..base import MXNetError
-from ..context import Context, _device_of, cpu
-from . import _dlpack, _indexing
+from ..context import Context, _context_of, _device_of
+from . import _dlpack, _gpu, _indexing
 from ._function import builtin_function
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class NDArray(_core.Array, Arithmetic):
     @property
     def context(self) -> Context:
         """The device that holds the array."""
-        return cpu(self._device)
+        return _context_of(self._device)
 
     ctx = context
 
@@ -75,20 +75,22 @@ class NDArray(_core.Array, Arithmetic):
         return self.shape[0]
 
     def __repr__(self) -> str:
-        values = f"\n{self._numpy()}" if self._stype == DENSE else ""
+        values = f"\n{_gpu.on_cpu(self)._numpy()}" if self._stype == DENSE else ""
         return f"{values}\n<{type(self).__name__} {'x'.join(map(str, self.shape))} @{self.context}>"
 
     # Getting the values out
 
     def asnumpy(self) -> npt.NDArray[Any]:
-        """A NumPy copy of the values. ``np.asarray(x)`` shares them instead."""
+        """A NumPy copy of the values. On the CPU, ``np.asarray(x)`` shares them instead."""
+        if self._device < 0:
+            return _gpu.on_cpu(self)._numpy()
         return self._dense()._numpy().copy()
 
     def asscalar(self) -> Any:
         """The only element, as a NumPy scalar."""
         if self.size != 1:
             raise ValueError(f"an array of shape {self.shape} is not a single number")
-        return self._dense()._numpy().flat[0]
+        return _gpu.on_cpu(self)._dense()._numpy().flat[0]
 
     def __float__(self) -> float:
         return float(self.asscalar())
@@ -102,7 +104,9 @@ class NDArray(_core.Array, Arithmetic):
         return self.size == 1 and bool(self.asscalar())
 
     def wait_to_read(self) -> None:
-        """Do nothing: a call has finished when it returns. MXNet's calls may not have."""
+        """Wait for the work queued on the array's GPU. A call on the CPU has finished when it returns."""
+        if self._device < 0:
+            _core.wait_for_gpu(self._device)
 
     def _dense(self) -> "NDArray":
         return self if self._stype == DENSE else _core.copy_as(self, DENSE)
@@ -110,6 +114,8 @@ class NDArray(_core.Array, Arithmetic):
     # Sharing
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if self._device < 0:
+            raise MXNetError(f"NumPy cannot share an array on {self.context}; asnumpy() makes a copy")
         if copy or (copy is None and self._stype != DENSE):
             return np.array(self._dense()._numpy(), dtype)
         return np.asarray(np.from_dlpack(self), dtype, copy=copy)
@@ -126,7 +132,7 @@ class NDArray(_core.Array, Arithmetic):
         return _dlpack.export(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _dlpack.CPU
+        return _dlpack.device_of(self)
 
     to_dlpack_for_read = _dlpack.to_dlpack_for_read
     to_dlpack_for_write = _dlpack.to_dlpack_for_write
@@ -138,7 +144,9 @@ class NDArray(_core.Array, Arithmetic):
 
     def copy(self) -> "NDArray":
         """A new array with the same values."""
-        return self._apply("_copy", self) if self._is_followed() else _core.copy_as(self, self._stype)
+        if not self._is_followed():
+            return _core.copy_as(self, self._stype)
+        return self._apply("_copy", self) if self._device >= 0 else _gpu.reshaped_copy(self, self.shape)
 
     def copyto(self, other: "NDArray | Context") -> "NDArray":
         """Copy the values into an array of the same shape, converting their dtype, or onto a device."""
@@ -147,6 +155,8 @@ class NDArray(_core.Array, Arithmetic):
         if self._dtype == other._dtype and not self._is_followed() and not other._is_followed():
             _core.assign(other, self)
             return other
+        if self._device < 0 or other._device < 0:
+            return _gpu.copy(self, other)
         return self._apply("Cast", self, dtype=dtype_name(other._dtype), out=other)
 
     def as_in_context(self, context: Context) -> "NDArray":
@@ -172,6 +182,8 @@ class NDArray(_core.Array, Arithmetic):
         """The same memory under another shape, which may hold the codes of the ``reshape`` operator."""
         codes = as_tuple(dims or (shape,))
         if self._is_followed() or self._stype != DENSE:
+            if self._device < 0:
+                return _gpu.reshaped_copy(self, reshaped(self.shape, codes, reverse))
             return self._apply("Reshape", self, shape=codes, reverse=reverse)
         return self._view(reshaped(self.shape, codes, reverse), self._dtype, 0)
 
@@ -255,7 +267,10 @@ def from_values(values: npt.NDArray[Any], dtype: int, device: int) -> NDArray:
     if values.dtype.kind not in "biuf":
         raise MXNetError(f"an array holds real numbers, not {values.dtype}")
     array = _core.allocate(values.shape, dtype, DENSE, device)
-    np.copyto(array._numpy(), values, casting="unsafe")
+    if device >= 0:
+        np.copyto(array._numpy(), values, casting="unsafe")
+    else:
+        _core.assign(array, from_values(values, dtype, 0))
     return array
 
 

@@ -106,4 +106,5 @@ def arange(
 
 
 def waitall() -> None:
-    """Do nothing: a call has finished when it returns. MXNet's calls may not have."""
+    """Wait for the work queued on every GPU. A call on the CPU has finished when it returns."""
+    _core.wait_for_all_gpus()

@@ -7,7 +7,8 @@ import numpy.typing as npt
 
 from .. import _core
 from .._dtypes import DENSE
-from ..base import DLPackError
+from ..base import DLPackError, MXNetError
+from . import _gpu
 
 if TYPE_CHECKING:
     from typing_extensions import CapsuleType
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
     from ._array import NDArray
 
 CPU = (1, 0)  # DLPack's device type and index
+CUDA = 2
 VERSION = (1, 0)
+# What a consumer may give in place of the address of a CUDA stream.
+_NO_WAITING, _LEGACY_STREAM = -1, 1
 
 
 def is_array(value: object) -> bool:
@@ -27,6 +31,19 @@ def as_ndarray(value: Any, copy: bool | None = None) -> "NDArray":
     return value if isinstance(value, _core.Array) else from_dlpack(value, copy=copy)  # type: ignore[return-value]
 
 
+def device_of(array: "NDArray") -> tuple[int, int]:
+    return CPU if array._device >= 0 else (CUDA, -1 - array._device)
+
+
+def _make_consumer_wait(device: int, stream: object) -> None:
+    """The consumer names the stream on which it will use the array, and the producer makes that safe."""
+    stream = _LEGACY_STREAM if stream is None else stream
+    if not isinstance(stream, int) or not (stream == _NO_WAITING or 0 < stream < 2**64):
+        raise DLPackError(f"stream must be None, -1, 1, 2 or the address of a CUDA stream, not {stream!r}")
+    if stream != _NO_WAITING:
+        _core.order_before_stream(device, stream)
+
+
 def export(
     array: "NDArray",
     stream: object,
@@ -34,17 +51,47 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> "CapsuleType":
-    if stream is not None:
+    if array._device < 0 and dl_device is not None and tuple(dl_device) == CPU:
+        if copy is False:
+            raise DLPackError(f"the array is on {array.context}, and copy=False forbids a copy to the CPU")
+        array, copy = _gpu.on_cpu(array), True
+    if array._device >= 0 and stream is not None:
         raise DLPackError(f"an array on the CPU has no stream, so stream must be None, not {stream!r}")
-    if dl_device is not None and tuple(dl_device) != CPU:
+    if dl_device is not None and tuple(dl_device) != device_of(array):
         raise DLPackError(
-            f"cannot export to the DLPack device {tuple(dl_device)}; only the CPU, {CPU}, is supported"
+            f"cannot export to the DLPack device {tuple(dl_device)}; the array is on {array.context}, "
+            "and only that device or the CPU is supported"
         )
     if copy:
         array = _core.copy_as(array, array._stype)
+    if array._device < 0:
+        _make_consumer_wait(array._device, stream)
     if max_version is not None and max_version[0] >= VERSION[0]:
         return _core.to_versioned_capsule(array, bool(copy))
     return _core.to_legacy_capsule(array)
+
+
+def _stream_for(producer: Any) -> dict[str, int]:
+    """The keyword that has a producer on a GPU put its pending work ahead of ours."""
+    kind, index = producer.__dlpack_device__() if hasattr(producer, "__dlpack_device__") else CPU
+    try:
+        return {"stream": _core.gpu_stream(-1 - index)} if kind == CUDA and index >= 0 else {}
+    except MXNetError as error:
+        raise BufferError(error) from None
+
+
+def take_capsule(capsule: object, copy: bool | None, legacy_is_read_only: bool) -> "NDArray":
+    """A bare capsule names no stream. So on a GPU, all streams are waited for before the values are read."""
+    if (device := _core.capsule_device(capsule)) < 0:
+        _core.wait_for_all_streams(device)
+    return _core.from_capsule(capsule, copy, legacy_is_read_only)
+
+
+def bare_capsule(array: "NDArray") -> "CapsuleType":
+    """Nor does its consumer name one, so the values must be there by the time it is handed over."""
+    capsule = _core.to_legacy_capsule(array)
+    array.wait_to_read()
+    return capsule
 
 
 def _ask_for_capsule(producer: Any, copy: bool | None) -> object:
@@ -53,15 +100,16 @@ def _ask_for_capsule(producer: Any, copy: bool | None) -> object:
         if copy is False:
             raise BufferError("its memory holds the values before a negation, and copy=False forbids a copy")
         producer = producer.resolve_neg()
+    stream = _stream_for(producer)
     try:
-        return producer.__dlpack__(max_version=VERSION, copy=False if copy is False else None)
+        return producer.__dlpack__(max_version=VERSION, copy=False if copy is False else None, **stream)
     except TypeError:  # the standard's way to recognise a producer from before version 1.0
-        return producer.__dlpack__()
+        return producer.__dlpack__(**stream)
     except BufferError:
         if copy is False:
             raise
     # DLPack cannot describe every layout, such as that of one field in an array of records.
-    return producer.__dlpack__(max_version=VERSION, copy=True)
+    return producer.__dlpack__(max_version=VERSION, copy=True, **stream)
 
 
 def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
@@ -78,7 +126,7 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     """
     copy = None if copy is None else bool(copy)
     if not is_array(dlpack):
-        return _core.from_capsule(dlpack, copy, legacy_is_read_only=False)
+        return take_capsule(dlpack, copy, legacy_is_read_only=False)
     try:
         capsule = _ask_for_capsule(dlpack, copy)
     except BufferError as error:
@@ -109,10 +157,10 @@ def _require_ours(data: object) -> None:
 def to_dlpack_for_read(data: "NDArray") -> "CapsuleType":
     """A capsule for a consumer that will only read. It cannot say "read-only", so such an array is copied."""
     _require_ours(data)
-    return _core.to_legacy_capsule(_core.copy_as(data, DENSE) if data._read_only else data)
+    return bare_capsule(_core.copy_as(data, DENSE) if data._read_only else data)
 
 
 def to_dlpack_for_write(data: "NDArray") -> "CapsuleType":
     """A capsule for a consumer that may write to the array."""
     _require_ours(data)
-    return _core.to_legacy_capsule(data)
+    return bare_capsule(data)

@@ -12,6 +12,7 @@ from .. import _core, _tape
 from .._dtypes import DENSE
 from .._operators.base import Arrays, NumpyOperator, Shapes
 from ..base import MXNetError
+from . import _gpu
 
 if TYPE_CHECKING:
     from ._array import NDArray
@@ -53,6 +54,8 @@ class _Index(NumpyOperator):
 
 
 def read(array: "NDArray", key: Any) -> "NDArray":
+    if array._device < 0:
+        return _gpu.read(array, key)
     key = _numpy_key(key)
     whole = array._dense()._numpy()
     part = whole[key]
@@ -75,7 +78,10 @@ def write(array: "NDArray", key: Any, value: Any) -> None:
             raise MXNetError(
                 "autograd cannot follow a value into part of another array; detach() the value first"
             )
-        value = source._dense()._numpy()
+        if array._device >= 0:
+            value = _gpu.on_cpu(source)._dense()._numpy()
+    if array._device < 0:
+        return _gpu.write(array, key, value)
     dense = array._dense()
     dense._begin_write()
     dense._numpy()[_numpy_key(key)] = value

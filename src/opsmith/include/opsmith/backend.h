@@ -10,6 +10,7 @@
 #include "backend/half.h"
 #include "backend/inference.h"
 #include "backend/kernel.h"
+#include "backend/kernel_gpu.h"
 #include "backend/parameter.h"
 #include "backend/registration.h"
 #include "backend/shape.h"

@@ -58,6 +58,7 @@ struct OpsmithNode {
   const OpsmithNode* gradient;  // null if there is no backward
   int32_t gradient_uses_inputs;
   int32_t gradient_uses_outputs;
+  int32_t has_gpu_kernel;
 };
 
 // Runs `body` over disjoint ranges that cover [0, count), and returns when all are done.
@@ -71,6 +72,7 @@ struct OpsmithCall {
   const int32_t* requests;  // one per output
   int32_t is_train;
   OpsmithParallelFor parallel_for;
+  struct CUstream_st* cuda_stream;  // null on the CPU; otherwise its GPU is the current one
 };
 
 // Functions that return an int32_t return an OpsmithStatus.

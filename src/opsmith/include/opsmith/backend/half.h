@@ -6,8 +6,15 @@
 #include <cstring>
 #include <type_traits>
 
+#ifdef __CUDACC__
+#define OPSMITH_ANY_DEVICE __host__ __device__
+#else
+#define OPSMITH_ANY_DEVICE
+#endif
+
 /// Put this before a kernel's `Map`, so that it is inlined into the loop and the loop can be vectorised.
-#define MSHADOW_XINLINE inline __attribute__((always_inline))
+/// Under nvcc it also compiles the function for the GPU.
+#define MSHADOW_XINLINE OPSMITH_ANY_DEVICE inline __attribute__((always_inline))
 
 namespace mshadow::half {
 
@@ -41,7 +48,7 @@ class half_t {
     return to;
   }
 
-  static float widen(uint16_t bits) {
+  OPSMITH_ANY_DEVICE static float widen(uint16_t bits) {
     const uint32_t sign = (bits & 0x8000u) << 16;
     const uint32_t magnitude = bits & 0x7fffu;
     uint32_t wide = (magnitude << kExtraBits) + kBiasGap;
@@ -50,7 +57,7 @@ class half_t {
     return reinterpret<float>(sign | wide);
   }
 
-  static uint16_t narrow(float value) {
+  OPSMITH_ANY_DEVICE static uint16_t narrow(float value) {
     const uint32_t bits = reinterpret<uint32_t>(value);
     const uint32_t sign = (bits >> 16) & 0x8000u;
     const uint32_t magnitude = bits & 0x7fffffffu;

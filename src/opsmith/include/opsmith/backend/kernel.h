@@ -12,6 +12,8 @@ namespace mshadow {
 
 /// The device that a compute function is instantiated for.
 struct cpu {};
+/// A CUDA device.
+struct gpu {};
 
 /// Where kernels are launched. On the CPU it stands for the runtime's threads.
 template <typename xpu>
@@ -19,11 +21,20 @@ struct Stream {
   OpsmithParallelFor parallel_for;
 };
 
+template <>
+struct Stream<gpu> {
+  CUstream_st* stream_;
+
+  /// The `cudaStream_t`, for a kernel that you launch yourself.
+  static CUstream_st* GetStream(Stream* stream) { return stream ? stream->stream_ : nullptr; }
+};
+
 }  // namespace mshadow
 
 namespace mxnet {
 
 using mshadow::cpu;
+using mshadow::gpu;
 
 /// What the caller wants done with an output.
 enum OpReqType {
@@ -64,7 +75,7 @@ int index_type(...);
 
 // The arguments are copies, so the compiler knows that no store in the loop changes them.
 template <typename Op, typename Index, typename... Args>
-MSHADOW_XINLINE void loop(Index begin, Index end, Args... args) {
+inline __attribute__((always_inline)) void loop(Index begin, Index end, Args... args) {
 #if defined(__GNUC__) && !defined(__clang__)
 #pragma GCC ivdep
 #endif

@@ -109,7 +109,8 @@ namespace mxnet {
 using nnvm::FInferShape;
 using nnvm::NodeAttrs;
 
-/// Computes the outputs, treating each as its request says. Register it as "FCompute<cpu>".
+/// Computes the outputs, treating each as its request says. Register it as "FCompute<cpu>", or as
+/// "FCompute<gpu>".
 using FCompute =
     std::function<void(const NodeAttrs& attrs, const OpContext& ctx, const std::vector<TBlob>& inputs,
                        const std::vector<OpReqType>& req, const std::vector<TBlob>& outputs)>;

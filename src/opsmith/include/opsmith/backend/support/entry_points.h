@@ -88,6 +88,7 @@ OPSMITH_SUPPORT std::unique_ptr<Node> parse_node(const Op& op, NodeAttrs attrs) 
   }
   node->inplace_pairs = node->inplace.data();
   node->inplace_pair_count = node->inplace.size() / 2;
+  node->has_gpu_kernel = op.parts->compute_on_gpu.has_value();
   node->attrs = std::move(attrs);
   return node;
 }
@@ -182,14 +183,21 @@ OPSMITH_SUPPORT std::vector<mxnet::TBlob> read_tensors(const OpsmithTensor* tens
 OPSMITH_SUPPORT int32_t compute(const OpsmithNode* node, const OpsmithCall* call) {
   return guarded([&] {
     const NodeAttrs& attrs = attrs_of(node);
-    if (!attrs.op->parts->compute) throw dmlc::Error("no FCompute<cpu> is registered for " + attrs.name);
+    const bool on_gpu = call->cuda_stream != nullptr;
+    const auto& kernel = on_gpu ? attrs.op->parts->compute_on_gpu : attrs.op->parts->compute;
+    if (!kernel) {
+      throw dmlc::Error(
+          (on_gpu ? "no FCompute<gpu> is registered for " : "no FCompute<cpu> is registered for ") +
+          attrs.name);
+    }
     std::vector<mxnet::OpReqType> requests(node->output_count);
     for (size_t i = 0; i < requests.size(); ++i)
       requests[i] = static_cast<mxnet::OpReqType>(call->requests[i]);
-    mshadow::Stream<mshadow::cpu> stream{call->parallel_for};
-    (*attrs.op->parts->compute)(attrs, {call->is_train != 0, &stream},
-                                read_tensors(call->inputs, node->input_count), requests,
-                                read_tensors(call->outputs, node->output_count));
+    mshadow::Stream<mshadow::cpu> threads{call->parallel_for};
+    mshadow::Stream<mshadow::gpu> queue{call->cuda_stream};
+    (*kernel)(attrs, {call->is_train != 0, on_gpu ? static_cast<void*>(&queue) : &threads},
+              read_tensors(call->inputs, node->input_count), requests,
+              read_tensors(call->outputs, node->output_count));
   });
 }
 

@@ -20,7 +20,7 @@ struct Op::Parts {
   std::optional<FInplaceOption> inplace;
   std::optional<FGradient> gradient;
   std::optional<TIsBackward> is_backward;
-  std::optional<mxnet::FCompute> compute;
+  std::optional<mxnet::FCompute> compute, compute_on_gpu;
 };
 
 namespace detail {
@@ -69,12 +69,13 @@ const char* fill(std::optional<Value>* slot, const std::any& value) {
 OPSMITH_SUPPORT Op& Op::attach(const std::string& key, std::any value) {
   const char* problem =
       "is not known; the known ones are FListInputNames, FListOutputNames, FInferShape, FInferType, "
-      "FCompute<cpu>, FGradient, FInplaceOption and TIsBackward";
+      "FCompute<cpu>, FCompute<gpu>, FGradient, FInplaceOption and TIsBackward";
   if (key == "FListInputNames") problem = detail::fill(&parts->input_names, value);
   if (key == "FListOutputNames") problem = detail::fill(&parts->output_names, value);
   if (key == "FInferShape") problem = detail::fill(&parts->infer_shape, value);
   if (key == "FInferType") problem = detail::fill(&parts->infer_type, value);
   if (key == "FCompute<cpu>") problem = detail::fill(&parts->compute, value);
+  if (key == "FCompute<gpu>") problem = detail::fill(&parts->compute_on_gpu, value);
   if (key == "FGradient") problem = detail::fill(&parts->gradient, value);
   if (key == "FInplaceOption") problem = detail::fill(&parts->inplace, value);
   if (key == "TIsBackward") problem = detail::fill(&parts->is_backward, value);
