@@ -158,7 +158,7 @@ def test_an_empty_tensor_needs_no_address():
         ({"code": 6, "bits": 8}, "bool"),
         ({"code": 1, "bits": 32}, "uint32"),
         ({"lanes": 4}, "float32 x 4"),
-        ({"device_type": 2}, "CUDA"),
+        ({"device_type": 2, "device_id": 99}, r"cannot use gpu\(99\)"),
         ({"device_type": 99}, "type 99"),
         ({"major": 2}, "version 2"),
         ({"shape": (2,), "strides": (2,)}, "strided"),

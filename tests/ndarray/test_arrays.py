@@ -43,7 +43,7 @@ def test_creation():
         (lambda: mx.nd.array(np.ones(2, complex)), "real numbers"),
         (lambda: mx.nd.zeros((2, -1)), "negative dimension"),
         (lambda: mx.nd.zeros((2**40, 2**40)), "too large"),
-        (lambda: mx.nd.zeros(2, ctx=mx.gpu()), r"gpu\(0\)"),
+        (lambda: mx.nd.zeros(2, ctx=mx.gpu(99)), r"gpu\(99\)"),
         (lambda: mx.nd.ones(6).reshape(4, -1), "cannot reshape"),
         (lambda: mx.nd.ones(2) + mx.nd.ones(3), "do not broadcast"),
         (lambda: mx.nd.ones(2) + mx.nd.ones(2, dtype="int32"), "float32 and int32"),

@@ -56,5 +56,8 @@ def report(tags: Collection[str]) -> str | None:
         )
     compiled = f"In this build, nvcc {nvcc_version()} compiled the CUDA code on this page"
     if lacking(tags) == GPU:
-        return f"{compiled}, but there was no GPU to run it on. The cells that need one are marked, and show no output."
+        return (
+            f"{compiled}, but there was no GPU to run it on. "
+            "The cells that need one are marked, and show no output."
+        )
     return f"{compiled}, and it ran on a GPU." if NEEDS_GPU in tags else f"{compiled}."

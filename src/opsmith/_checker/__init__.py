@@ -92,7 +92,7 @@ def _as_values(definition: Definition, value: Any) -> tuple[Array, int]:
     if isinstance(value, _core.Array) or is_array(value):
         array = as_ndarray(value)
         if array._device < 0:
-            reason = f"it examines CPU kernels, and an input is on {array.context}; for a GPU, use compute-sanitizer"
+            reason = f"it examines CPU kernels, and an input is on {array.context}"
             raise failure(definition.name, "the check", reason)
         return to_numpy(array), array._stype
     try:

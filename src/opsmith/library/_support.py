@@ -39,7 +39,9 @@ def headers_used(compiler: Compiler, source: Path, flags: Sequence[str]) -> tupl
     The preprocessor is run without our folder and without the system's, so it is quick, and lists what it
     cannot find. A copy of MXNet's own header that the flags lead to is found, and so not mistaken for ours.
     """
-    result = compiler.attempt([*flags, "-M", "-MG", "-MT", "scan", "-nostdinc", "-x", "c++", source])
+    # With no folder at all to search, GCC gives up on an #include <...> instead of listing it.
+    search = ["-nostdinc", f"-I{Path(__file__).parent}"]
+    result = compiler.attempt([*flags, "-M", "-MG", "-MT", "scan", *search, "-x", "c++", source])
     files = parse_dependencies(result.stdout)
     used = dict.fromkeys(
         _HEADER_SPELLINGS[file] for file in files if file in _HEADER_SPELLINGS and not Path(file).exists()

@@ -1,4 +1,4 @@
-"""Our side of the driver, seen from the stand-in. test_stand_in.py runs this file in a process that has it."""
+"""Our side of the driver, seen from the stand-in. test_stand_in.py runs this in a process that has it."""
 
 import ctypes as c
 import gc
