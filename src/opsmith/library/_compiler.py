@@ -64,5 +64,5 @@ class Compiler:
 
 def parse_dependencies(rule: str) -> list[str]:
     """The files in a make rule as compilers write it, in which a backslash keeps a space in a name."""
-    words = re.findall(r"(?:\\[ #]|\S)+", rule.replace("\\\n", " "))
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words[1:]]
+    words = re.findall(r"(?:\\[ #]|\S)+", rule.partition(":")[2].replace("\\\n", " "))
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]

@@ -19,9 +19,8 @@ _OWN_FLAGS = (
     *("-fmad", "--fmad", "-maxrregcount", "--maxrregcount", "-Xptxas", "-Xcompiler"),
     *("--expt-relaxed-constexpr", "--extended-lambda", "-allow-unsupported-compiler"),
 )
-# These concern the device's code as well as the host's.
-_SHARED_FLAG = re.compile(r"-[IDU].+|-std=c\+\+\d+|-O\d|-g|-w")
-_FLAG_WITH_A_PATH = re.compile(r"(-isystem|-iquote|-include)(.+)")
+# nvcc has to know of these too. It passes the rest to the host's compiler, which also preprocesses GPU code.
+_SHARED_FLAG = re.compile(r"-std=c\+\+\d+|-O\d|-g|-w")
 _READ_BY_A_SHELL = re.compile(r'[$`"\\]')
 
 
@@ -46,11 +45,9 @@ def arguments(host: Compiler, flags: Sequence[str], rest: Sequence[str | Path]) 
     for flag in (*host_flags, *flags):
         if is_own_flag(flag) or _SHARED_FLAG.fullmatch(flag):
             words.append(flag)
-        elif match := _FLAG_WITH_A_PATH.fullmatch(flag):
-            words += [match[1].replace("-iquote", "-I"), match[2]]
         else:
-            # nvcc splits this at commas, and then hands it to a shell as it is.
-            words.append(f'-Xcompiler="{shlex.quote(flag)}"')
+            # nvcc splits this at bare commas, drops the backslashes, and hands the rest to a shell.
+            words.append(r"-Xcompiler=\"" + flag.replace(",", r"\,") + r"\"")
     words += map(str, rest)
     _refuse_shell_syntax([program, *host_flags, *flags, *map(str, rest)])
     # nvcc warns about an option that is given twice. As with g++, the last one counts.

@@ -5,7 +5,6 @@ It preprocesses the source, rewrites each launch as a function call, and compile
 
 import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -18,10 +17,7 @@ def main(words):
         print(f'#$ LIBRARIES= "-L{os.environ["STAND_IN_FOLDER"]}" -l:libcuda.so.1', file=sys.stderr)
         return
     _, compiler, *flags, _, source, _, target = words  # -ccbin c++ ... -c source -o target
-    flags = [
-        shlex.split(flag.partition("=")[2][1:-1])[0] if flag.startswith("-Xcompiler=") else flag
-        for flag in flags
-    ]
+    flags = [re.sub(r'^-Xcompiler=|\\"|\\', "", flag) for flag in flags]
     cuda = [
         "-D__NVCC__",
         "-D__CUDACC__",
