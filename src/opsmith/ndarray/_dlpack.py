@@ -73,7 +73,12 @@ def export(
 
 def _stream_for(producer: Any) -> dict[str, int]:
     """The keyword that has a producer on a GPU put its pending work ahead of ours."""
-    kind, index = producer.__dlpack_device__() if hasattr(producer, "__dlpack_device__") else CPU
+    if isinstance(producer, np.ndarray) or getattr(producer, "is_cpu", False):
+        return {}  # asking PyTorch for the device would cost as much as the exchange
+    try:
+        kind, index = producer.__dlpack_device__()
+    except (AttributeError, ValueError):
+        return {}  # if DLPack has no name for the device, __dlpack__ says so
     try:
         return {"stream": _core.gpu_stream(-1 - index)} if kind == CUDA and index >= 0 else {}
     except MXNetError as error:

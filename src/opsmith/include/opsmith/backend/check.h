@@ -9,6 +9,7 @@
 #include <string>
 
 #include "abi.h"
+#include "comparisons.h"
 
 namespace dmlc {
 
@@ -40,17 +41,6 @@ std::unique_ptr<std::string> mismatch(const X& x, const Y& y, Comparison holds) 
   text << x << " vs. " << y;
   return std::make_unique<std::string>(text.str());
 }
-
-// `CHECK_EQ(inputs.size(), 1)` compares a size with an int, and should not warn.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wsign-compare"
-inline constexpr auto kEqual = [](const auto& x, const auto& y) { return x == y; };
-inline constexpr auto kNotEqual = [](const auto& x, const auto& y) { return x != y; };
-inline constexpr auto kLess = [](const auto& x, const auto& y) { return x < y; };
-inline constexpr auto kLessOrEqual = [](const auto& x, const auto& y) { return x <= y; };
-inline constexpr auto kGreater = [](const auto& x, const auto& y) { return x > y; };
-inline constexpr auto kGreaterOrEqual = [](const auto& x, const auto& y) { return x >= y; };
-#pragma GCC diagnostic pop
 
 }  // namespace detail
 }  // namespace dmlc

@@ -15,7 +15,8 @@ struct cpu {};
 /// A CUDA device.
 struct gpu {};
 
-/// Where kernels are launched. On the CPU it stands for the runtime's threads.
+/// Where kernels are launched. On the CPU it stands for the runtime's threads. On a GPU,
+/// `Stream<gpu>::GetStream(stream)` gives the `cudaStream_t`, for a kernel that you launch yourself.
 template <typename xpu>
 struct Stream {
   OpsmithParallelFor parallel_for;
@@ -25,7 +26,6 @@ template <>
 struct Stream<gpu> {
   CUstream_st* stream_;
 
-  /// The `cudaStream_t`, for a kernel that you launch yourself.
   static CUstream_st* GetStream(Stream* stream) { return stream ? stream->stream_ : nullptr; }
 };
 
@@ -104,7 +104,8 @@ void map_range(Index begin, Index end, Args... args) {
 
 }  // namespace detail
 
-/// Runs `Op::Map` over a range of indices on the device `xpu`.
+/// Runs `Op::Map` over a range of indices on the device `xpu`. `Kernel<Op, gpu>` is there in files that
+/// nvcc compiles: its `Launch` queues one thread for each index, and returns without waiting.
 template <typename Op, typename xpu>
 struct Kernel;
 

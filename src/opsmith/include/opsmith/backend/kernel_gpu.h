@@ -1,4 +1,4 @@
-/// Kernels on a GPU. `Launch` is there only in files that nvcc compiles.
+// Kernels on a GPU. `Launch` is there only in files that nvcc compiles.
 #ifndef OPSMITH_BACKEND_KERNEL_GPU_H_
 #define OPSMITH_BACKEND_KERNEL_GPU_H_
 
@@ -21,8 +21,7 @@ __global__ void map_on_gpu(index_t count, Args... args) {
 
 template <typename Op>
 struct Kernel<Op, gpu> {
-  /// Queues `Op::Map(i, args...)` for each `i` below `count`, one thread each, and returns without waiting.
-  /// The arguments are copied to the GPU byte by byte, so any pointer among them must point to its memory.
+  // The arguments are copied to the GPU byte by byte, so any pointer among them must point to its memory.
   template <typename... Args>
   static void Launch(mshadow::Stream<gpu>* stream, size_t count, Args... args) {
     using Index = decltype(detail::index_type<Op, Args...>(0));
