@@ -35,10 +35,10 @@ print("device" + " output")
 def test_a_build_without_nvcc_says_so(new_project, monkeypatch):
     monkeypatch.setenv("NVCC", "no-such-nvcc")
     project = new_project()
-    project.write({"page.md": PAGE, "kernel.cu": "__global__ void nothing() {}\n"})
+    project.write({"tutorials/page.md": PAGE, "kernel.cu": "__global__ void nothing() {}\n"})
     result = project.build()
     assert result.returncode == 0, result.stderr
-    html = project.page("page")
+    html = project.page("tutorials/page")
     assert re.findall(r"(plain|compiled|device) output", html) == ["plain"]
     assert html.count("Not run: this build had no nvcc.") == 2
     assert "was neither compiled nor run" in html
