@@ -54,6 +54,13 @@ def tests(session: nox.Session) -> None:
 
 
 @nox.session
+def gpu(session: nox.Session) -> None:
+    """Run the GPU tests. Those that need a device or nvcc are skipped, with that reason, without one."""
+    install(session, "tests")
+    session.run("pytest", "tests/gpu", *session.posargs)
+
+
+@nox.session
 def parity(session: nox.Session) -> None:
     """Compare the runtime with real MXNet 1.9.1, which gets an environment of its own."""
     if platform.machine() != "x86_64":
