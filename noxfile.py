@@ -183,12 +183,14 @@ def wheel(session: nox.Session) -> Path:
         tools = WHEEL_FOLDER / f"tools-{sys.implementation.cache_tag}"
         pip = ["python", "-m", "pip", "--python", str(tools)]
         if not tools.exists():
-            session.run("python", "-m", "venv", "--without-pip", tools)
-        session.run(*pip, "install", "--quiet", "cmake", "ninja", *PROJECT["build-system"]["requires"])
+            session.run_install("python", "-m", "venv", "--without-pip", tools)
+        session.run_install(
+            *pip, "install", "--quiet", "cmake", "ninja", *PROJECT["build-system"]["requires"]
+        )
         shutil.rmtree(wheels, ignore_errors=True)
         session.log("Building Opsmith. The first time, compiling its core takes a minute or two.")
         settings = ["--no-build-isolation", f"--config-settings=build-dir={tools / 'objects'}"]
-        session.run(*pip, "wheel", "--quiet", "--no-deps", *settings, "--wheel-dir", folder, ROOT)
+        session.run_install(*pip, "wheel", "--quiet", "--no-deps", *settings, "--wheel-dir", folder, ROOT)
     return next(folder.glob("*.whl"))
 
 

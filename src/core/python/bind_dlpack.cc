@@ -69,10 +69,7 @@ Array from_capsule(py::handle object, std::optional<bool> copy, bool legacy_is_r
 
 }  // namespace
 
-void bind_xla(py::module_& module);
-
 void bind_dlpack(py::module_& module) {
-  bind_xla(module);
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(thrown);

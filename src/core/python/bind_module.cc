@@ -42,6 +42,7 @@ PYBIND11_MODULE(_core, module) {
 
   bind_arrays(module);
   bind_dlpack(module);
+  bind_xla(module);
   bind_gpu(module);
   bind_operators(module);
   bind_libraries(module);

@@ -34,6 +34,7 @@ void raise_in_python(const Error& error);
 void bind_arrays(py::module_& module);
 void bind_dlpack(py::module_& module);
 void bind_gpu(py::module_& module);
+void bind_xla(py::module_& module);
 void bind_operators(py::module_& module);
 void bind_libraries(py::module_& module);
 void bind_function(py::module_& module);
