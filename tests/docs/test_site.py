@@ -193,7 +193,7 @@ def test_snippets_are_counted(project, tour):
     assert "15 of 15 (10 cells ran, 5 listings were compiled or run)" in proof
     assert re.search(r"Toy 1\.2\.3, Python 3\.\d+\.\d+, numpy \d.*(GCC|Clang) \d", proof)
     notes = BeautifulSoup(project.page("docs/notes"), "html.parser")
-    assert texts(notes, ".totals tfoot td") == ["Whole site", "10", "6", "1", "1", "0"]
+    assert texts(notes, ".totals tfoot td") == ["Whole site", "10", "6", "1", "1", "0", "0"]
 
 
 def test_the_zip_holds_the_notebook_and_its_sources(project, tour):
