@@ -53,14 +53,14 @@ def edits(scratch: Path) -> Iterator[Contest]:
 def kernels(scratch: Path) -> Iterator[Contest]:
     size = 2**24
     contenders = {
-        US: Contender("kernels.quadratic", ("opsmith", size), 10),
-        "`np.copyto`": Contender("kernels.copy", (size,), 10),
-        "MXNet": _mxnet("kernels.quadratic", "mxnet", size, calls=10),
+        US: Contender("kernels.quadratic", ("opsmith", size), 40),
+        "`np.copyto`": Contender("kernels.copy", (size,), 40),
+        "MXNet": _mxnet("kernels.quadratic", "mxnet", size, calls=40),
     }
     yield Contest(contenders, 11, (Goal("`quadratic` on 16M floats", US, ("`np.copyto`",), 1),))
     contenders = {
-        US: Contender("kernels.gemm", ("opsmith", "lib_custom_op/fast_gemm_lib.cc", "fast_gemm"), 10),
-        "NumPy": Contender("kernels.gemm", ("numpy",), 10),
+        US: Contender("kernels.gemm", ("opsmith", "lib_custom_op/fast_gemm_lib.cc", "fast_gemm"), 40),
+        "NumPy": Contender("kernels.gemm", ("numpy",), 40),
         "the untuned `my_gemm`": Contender(
             "kernels.gemm", ("opsmith", "lib_custom_op/gemm_lib.cc", "my_gemm")
         ),
@@ -89,15 +89,15 @@ def networks(scratch: Path) -> Iterator[Contest]:
         race({"export": _mxnet("graphs.export", name, str(scratch))}, rounds=1)
         prefix = str(scratch / name)
         contenders = {
-            compiled: Contender("graphs.network", ("opsmith", prefix, "openvino"), 20),
+            compiled: Contender("graphs.network", ("opsmith", prefix, "openvino"), 60),
             plain: Contender("graphs.network", ("opsmith", prefix), 3),
-            peers[0]: _mxnet("graphs.network", "mxnet", prefix, calls=20),
-            peers[1]: _mxnet("graphs.network_as_block", prefix, calls=20),
+            peers[0]: _mxnet("graphs.network", "mxnet", prefix, calls=60),
+            peers[1]: _mxnet("graphs.network_as_block", prefix, calls=60),
         }
         yield Contest(contenders, 11, goals)
 
     contenders = {
-        compiled: Contender("graphs.arithmetic_chain", ("opsmith", "openvino"), 20),
+        compiled: Contender("graphs.arithmetic_chain", ("opsmith", "openvino"), 60),
         plain: Contender("graphs.arithmetic_chain", ("opsmith",), 10),
         "MXNet": _mxnet("graphs.arithmetic_chain", "mxnet", calls=10),
     }
