@@ -56,4 +56,15 @@ REGISTER_PROBE(show_threads)
                                                in[0].dptr<int64_t>());
     });
 
+struct add_index {
+  static void Map(int i, int* out) { out[i] += i; }
+};
+
+REGISTER_PROBE(show_visits)
+    .set_attr<FCompute>("FCompute<cpu>", [](const NodeAttrs&, const OpContext& ctx, const Blobs&,
+                                            const Requests&, const Blobs& out) {
+      std::fill_n(out[0].dptr<int>(), out[0].Size(), 0);
+      mxnet_op::Kernel<add_index, cpu>::Launch(ctx.get_stream<cpu>(), out[0].Size(), out[0].dptr<int>());
+    });
+
 }  // namespace mxnet::op

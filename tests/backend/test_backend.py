@@ -142,6 +142,12 @@ def test_only_large_work_is_shared_among_threads(three_threads):
     assert len(threads_used(100_001)) == 3
 
 
+@pytest.mark.parametrize("size", [32_767, 32_768, 2**23 - 1, 2**23, 2**23 + 769])
+def test_launch_visits_each_index_once(three_threads, size):
+    visits = mx.nd.show_visits(mx.nd.zeros(size, dtype="int32"))
+    assert np.array_equal(visits.asnumpy(), np.arange(size))
+
+
 def test_a_check_that_fails_on_another_thread_is_an_error(three_threads):
     pauses = mx.nd.zeros(100_000, dtype="int64")
     pauses[0], pauses[-1] = 100_000, -1

@@ -1,9 +1,8 @@
-// The bodies behind check.h, shape.h, tensor.h, inference.h and kernel.h.
+// The bodies behind check.h, shape.h, tensor.h and inference.h.
 #ifndef OPSMITH_BACKEND_SUPPORT_VALUES_H_
 #define OPSMITH_BACKEND_SUPPORT_VALUES_H_
 
 #include <algorithm>
-#include <atomic>
 #include <exception>
 
 #include "../inference.h"
@@ -132,37 +131,5 @@ OPSMITH_SUPPORT void expect_count(const char* what, size_t count, int expected) 
 }
 
 }  // namespace mxnet::op::detail
-
-namespace mxnet::op::mxnet_op::detail {
-
-OPSMITH_SUPPORT void launch(mshadow::Stream<cpu>* stream, size_t count, size_t largest_count, RangeBody body,
-                            const void* closure) {
-  if (count > largest_count) {
-    throw dmlc::Error("Map takes its index as an int, which cannot count to " + std::to_string(count) +
-                      "; take an index_t");
-  }
-  // Waking a thread costs about as much as this many simple elements.
-  constexpr size_t kSmallestParallelCount = 32768;
-  if (!stream || count < kSmallestParallelCount) return body(closure, 0, count);
-
-  struct Job {
-    RangeBody body;
-    const void* closure;
-    std::atomic<bool> failed;
-    std::exception_ptr failure;
-  } job{body, closure, {false}, nullptr};
-  const auto run_range = [](void* opaque, int64_t begin, int64_t end) {
-    Job& job = *static_cast<Job*>(opaque);
-    try {
-      job.body(job.closure, begin, end);
-    } catch (...) {
-      if (!job.failed.exchange(true)) job.failure = std::current_exception();
-    }
-  };
-  stream->parallel_for(count, run_range, &job);
-  if (job.failure) std::rethrow_exception(job.failure);
-}
-
-}  // namespace mxnet::op::mxnet_op::detail
 
 #endif  // OPSMITH_BACKEND_SUPPORT_VALUES_H_
