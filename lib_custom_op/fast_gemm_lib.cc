@@ -16,6 +16,9 @@
 
 #include "mxnet/lib_api.h"
 
+// An inlined function is compiled with the vector instructions that its caller may use.
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 namespace {
 
 // [matrix-start]
@@ -32,8 +35,14 @@ struct Matrix {
   }
 };
 
-// Each step adds the product of a and b to c, which starts as zeros.
 using Step = void (*)(Matrix a, Matrix b, Matrix c);
+
+// The first four steps add the product of a and b to c, so c has to be cleared first.
+template <Step add_product>
+void from_zero(Matrix a, Matrix b, Matrix c) {
+  for (int64_t i = 0; i < c.rows; ++i) std::fill_n(c[i], c.columns, 0.0f);
+  add_product(a, b, c);
+}
 // [matrix-end]
 
 // [naive-start]
@@ -60,18 +69,21 @@ void reordered(Matrix a, Matrix b, Matrix c) {
 // [reordered-end]
 
 // [blocked-start]
-// 256 by 256 floats are 256 KiB, which fits in the second-level cache of one core.
-constexpr int64_t kDepth = 256, kWidth = 256;
+// 256 by 512 floats are 512 KiB, which fits in the second-level cache of a recent core.
+constexpr int64_t kDepth = 256, kWidth = 512;
 struct alignas(64) Block {
   float values[kDepth * kWidth];
 };
 
 // Copies a part of a matrix into compact rows of `width` floats, filled up with zeros.
-Matrix pack(Matrix part, float* destination, int64_t width) {
+ALWAYS_INLINE Matrix pack(Matrix part, float* destination, int64_t width) {
   const Matrix packed{destination, part.rows, part.columns, width};
   for (int64_t row = 0; row < part.rows; ++row) {
-    std::copy_n(part[row], part.columns, packed[row]);
-    std::fill(packed[row] + part.columns, packed[row] + width, 0.0f);
+    if (part.columns == width) {  // Callers pass a constant, so this becomes a few vector moves.
+      std::memcpy(packed[row], part[row], width * sizeof(float));
+    } else {
+      std::fill(std::copy_n(part[row], part.columns, packed[row]), packed[row] + width, 0.0f);
+    }
   }
   return packed;
 }
@@ -87,8 +99,6 @@ void blocked(Matrix a, Matrix b, Matrix c) {
 }
 // [blocked-end]
 
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 // [tile-start]
 // Adds to a tile of C that is kRows high and two vectors wide. `a` holds kRows rows, kDepth apart,
 // and `b` holds `depth` rows of two vectors each.
@@ -101,6 +111,9 @@ ALWAYS_INLINE void tile(const float* a, const float* b, int64_t depth, Matrix c)
   Vector sums[kRows][2] = {};
   for (int64_t p = 0; p < depth; ++p) {
     const Vector left = b_vectors[2 * p], right = b_vectors[2 * p + 1];
+    // Ask now for what is needed eight passes later, so that it has arrived by then.
+    __builtin_prefetch(b_vectors + 2 * p + 16);
+    __builtin_prefetch(b_vectors + 2 * p + 17);
 #pragma GCC unroll 16
     for (int row = 0; row < kRows; ++row) {
       sums[row][0] += a[row * kDepth + p] * left;
@@ -174,16 +187,16 @@ void threaded(Matrix a, Matrix b, Matrix c) {
   // Starting a thread takes as long as a few million multiplications.
   const int64_t worthwhile = 1 + c.rows * c.columns * a.columns / 8'000'000;
   const int64_t threads = std::min(available_threads(), worthwhile);
+  if (threads == 1) return from_zero<tiled>(a, b, c);
+
+  // The caller takes no band: a new thread may start on the caller's core, and would have to wait for it.
   const int64_t height = (c.rows + threads - 1) / threads;
-  const auto band = [=](int64_t row) {
-    tiled(a.part(row, 0, height, a.columns), b, c.part(row, 0, height, c.columns));
-  };
-  std::vector<std::future<void>> others;
-  for (int64_t row = height; row < c.rows; row += height) {
-    others.push_back(std::async(std::launch::async, band, row));
+  std::vector<std::future<void>> bands;
+  for (int64_t row = 0; row < c.rows; row += height) {
+    bands.push_back(std::async(std::launch::async, from_zero<tiled>, a.part(row, 0, height, a.columns), b,
+                               c.part(row, 0, height, c.columns)));
   }
-  band(0);
-  for (auto& other : others) other.get();  // This also brings an exception back to the caller.
+  for (auto& band : bands) band.get();  // This also brings an exception back to the caller.
 }
 // [threaded-end]
 
@@ -205,7 +218,6 @@ constexpr auto run = [](auto call) {
     return Matrix{const_cast<float*>(array.data()), array.dim(0), array.dim(1), array.dim(1)};
   };
   auto c = call.output(0);
-  std::fill(c.begin(), c.end(), 0.0f);
   if (c.size() > 0) step(matrix(call.input(0)), matrix(call.input(1)), matrix(c));
 };
 
@@ -219,8 +231,8 @@ constexpr auto run = [](auto call) {
       .setInferShape(inferShape)                       \
       .forward(run<step>)
 
-REGISTER_STEP(gemm_naive, naive, "as the formula is written.");
-REGISTER_STEP(gemm_reordered, reordered, "with the loops in the order of memory.");
-REGISTER_STEP(gemm_blocked, blocked, "in blocks that stay in the cache.");
-REGISTER_STEP(gemm_tiled, tiled, "in tiles that stay in vector registers.");
+REGISTER_STEP(gemm_naive, from_zero<naive>, "as the formula is written.");
+REGISTER_STEP(gemm_reordered, from_zero<reordered>, "with the loops in the order of memory.");
+REGISTER_STEP(gemm_blocked, from_zero<blocked>, "in blocks that stay in the cache.");
+REGISTER_STEP(gemm_tiled, from_zero<tiled>, "in tiles that stay in vector registers.");
 REGISTER_STEP(fast_gemm, threaded, "in tiles, on several threads.");
