@@ -1,7 +1,9 @@
-"""The environment variables that Opsmith reads."""
+"""The environment variables that Opsmith reads. The reference page on settings is made from this list."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from . import _core
 from .base import MXNetError
@@ -9,36 +11,68 @@ from .base import MXNetError
 MOST_THREADS = 1024
 
 
+class Setting(NamedTuple):
+    name: str
+    default: str  # empty when there is none, or when it depends on the machine
+    meaning: str
+
+    def read(self) -> str:
+        return os.environ.get(self.name, "").strip() or self.default
+
+
+THREADS = Setting(
+    "OPSMITH_NUM_THREADS",
+    "",
+    f"How many threads, from 1 to {MOST_THREADS}, share a large backend kernel or a compiled region. By "
+    "default there is one for each core that the process may use. It is read when Opsmith is imported. "
+    "NumPy's matrix products follow their own setting, such as `OPENBLAS_NUM_THREADS`.",
+)
+CACHE_DIR = Setting(
+    "OPSMITH_CACHE_DIR",
+    "",
+    "Where built libraries, precompiled headers and copies of loaded or unpickled libraries are kept. By "
+    "default it is `~/.cache/opsmith`. Nothing is ever removed from it; delete it whenever no Opsmith "
+    "process is running.",
+)
+COMPILER = Setting("CXX", "c++", "The compiler that `library.build` runs: GCC or Clang, with C++17.")
+CUDA_COMPILER = Setting("NVCC", "nvcc", "The compiler for `.cu` sources.")
+CAPTURE_OUTPUT = Setting(
+    "OPSMITH_CAPTURE_OUTPUT",
+    "1",
+    "With `0`, a notebook does not collect what C++ prints, which makes each call of a loaded operator "
+    "cheaper. It is read at each `library.load`. Outside IPython nothing is collected anyway.",
+)
+CHECK_TIMEOUT = Setting(
+    "OPSMITH_CHECK_TIMEOUT",
+    "10",
+    "The seconds after which the checker takes one step of an operator to be endless.",
+)
+BUILD_LOG = Setting(
+    "OPSMITH_BUILD_LOG",
+    "",
+    "A file to which each build appends a line of JSON that lists the files it was made from.",
+)
+SUBGRAPH_BACKEND = Setting(
+    "MXNET_SUBGRAPH_BACKEND", "", "A subgraph backend to apply to every symbol when it is bound."
+)
+
+
 def apply_thread_count() -> None:
-    """OPSMITH_NUM_THREADS: the threads that share a large kernel. By default, one for each available core."""
-    text = os.environ.get("OPSMITH_NUM_THREADS", "").strip() or str(len(os.sched_getaffinity(0)))
+    text = THREADS.read() or str(len(os.sched_getaffinity(0)))
     if not text.isdecimal() or not 1 <= int(text) <= MOST_THREADS:
-        raise MXNetError(f"OPSMITH_NUM_THREADS must be a whole number from 1 to {MOST_THREADS}, not {text!r}")
+        raise MXNetError(f"{THREADS.name} must be a whole number from 1 to {MOST_THREADS}, not {text!r}")
     _core.set_thread_count(int(text))
 
 
 def cache_dir() -> Path:
-    """OPSMITH_CACHE_DIR: where built libraries are kept. It may be deleted whenever nothing is running."""
     import platformdirs
 
-    return Path(os.environ.get("OPSMITH_CACHE_DIR") or platformdirs.user_cache_dir("opsmith")).resolve()
+    return Path(CACHE_DIR.read() or platformdirs.user_cache_dir("opsmith")).resolve()
 
 
-def compiler_command() -> str:
-    """CXX: the C++ compiler."""
-    return os.environ.get("CXX", "").strip() or "c++"
-
-
-def nvcc_command() -> str:
-    """NVCC: the compiler for CUDA sources."""
-    return os.environ.get("NVCC", "").strip() or "nvcc"
-
-
-def build_log() -> str | None:
-    """OPSMITH_BUILD_LOG: a file to which each build appends the names of the files that it compiled."""
-    return os.environ.get("OPSMITH_BUILD_LOG") or None
-
-
-def capture_allowed() -> bool:
-    """OPSMITH_CAPTURE_OUTPUT: 0 stops a notebook from collecting what C++ prints, which takes time."""
-    return os.environ.get("OPSMITH_CAPTURE_OUTPUT") != "0"
+def check_timeout() -> float:
+    text = CHECK_TIMEOUT.read()
+    with suppress(ValueError):
+        if float(text) > 0:
+            return float(text)
+    raise MXNetError(f"{CHECK_TIMEOUT.name} must be a positive number of seconds, not {text!r}")

@@ -1,12 +1,11 @@
 """Executors: a symbol bound to arrays, ready to run forward and backward again and again."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import _core, autograd
+from . import _core, _settings, autograd
 from ._backprop import Request, Sink, head_gradients, parse_request
 from ._dtypes import DTYPES, STYPES
 from .base import MXNetError
@@ -69,7 +68,7 @@ def _check_devices(device: int, arrays: Mapping[str, NDArray], gradients: Mappin
 
 def _with_chosen_backend(symbol: Symbol, args: Mapping[str, NDArray], aux: Mapping[str, NDArray]) -> Symbol:
     """MXNET_SUBGRAPH_BACKEND names a partitioner to apply to every symbol that is bound."""
-    backend = os.environ.get("MXNET_SUBGRAPH_BACKEND", "").strip()
+    backend = _settings.SUBGRAPH_BACKEND.read()
     if backend in ("", "NONE"):
         return symbol
     from ._subgraph.optimize import partition_for_bind

@@ -6,11 +6,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from multiprocessing import Pipe
 from typing import IO, Any, NamedTuple, Self
 
-from ..base import MXNetError
+from .. import _settings
 from . import faults
 from .mistakes import Mistake, Outcome, Symptom
 from .rig import PROGRESS_BYTES
@@ -22,18 +22,8 @@ sys.path[:] = sys.argv[4:]
 from opsmith._checker.worker import serve
 serve(*map(int, sys.argv[1:4]))
 """
-DEFAULT_TIMEOUT = 10.0
 LOADING_TIMEOUT = 120.0  # a Python operator may import a whole framework
 MOST_OUTPUT = 1 << 16
-
-
-def timeout_from_environment() -> float:
-    """OPSMITH_CHECK_TIMEOUT: the seconds after which one call of an operator counts as endless."""
-    text = os.environ.get("OPSMITH_CHECK_TIMEOUT", "").strip() or str(DEFAULT_TIMEOUT)
-    with suppress(ValueError):
-        if float(text) > 0:
-            return float(text)
-    raise MXNetError(f"OPSMITH_CHECK_TIMEOUT must be a positive number of seconds, not {text!r}")
 
 
 class Reply(NamedTuple):
@@ -46,7 +36,7 @@ class Child:
     """The process starts with the first experiment, and again after each that ends it."""
 
     def __init__(self) -> None:
-        self._timeout = timeout_from_environment()
+        self._timeout = _settings.check_timeout()
         self._resources = ExitStack()
         self.is_running = False
 

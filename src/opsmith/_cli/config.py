@@ -17,7 +17,7 @@ def command(item: str | None) -> None:
         "version": __version__,
         "include-dir": library.include_dir(),
         "cxxflags": shlex.join(["-std=c++17", "-O3", "-shared", "-fPIC", f"-I{library.include_dir()}"]),
-        "compiler": _settings.compiler_command(),
+        "compiler": _settings.COMPILER.read(),
         "cache-dir": _settings.cache_dir(),
         "threads": _core.thread_count(),
     }

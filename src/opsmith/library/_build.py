@@ -221,7 +221,7 @@ def build(*sources: str | os.PathLike[str], flags: Iterable[str | os.PathLike[st
     except OSError as error:
         raise BuildError(f"cannot build in the cache, which OPSMITH_CACHE_DIR can move: {error}") from error
 
-    if log := _settings.build_log():
+    if log := _settings.BUILD_LOG.read():
         with Path(log).open("a") as stream:
             stream.write(json.dumps({"files": list(map(str, files))}) + "\n")
     return library

@@ -30,7 +30,7 @@ class Compiler:
 
     @classmethod
     def find(cls, command: str | None = None) -> "Compiler":
-        name, *arguments = shlex.split(command or _settings.compiler_command())
+        name, *arguments = shlex.split(command or _settings.COMPILER.read())
         program = shutil.which(name)
         if program is None:
             raise BuildError(

@@ -25,13 +25,13 @@ _READ_BY_A_SHELL = re.compile(r'[$`"\\]')
 
 
 def find_nvcc() -> Compiler:
-    if shutil.which(shlex.split(_settings.nvcc_command())[0]) is None:
+    if shutil.which(shlex.split(_settings.CUDA_COMPILER.read())[0]) is None:
         raise BuildError(
-            f"a {SUFFIX} source needs CUDA's compiler, and {_settings.nvcc_command()!r} was not found. "
+            f"a {SUFFIX} source needs CUDA's compiler, and {_settings.CUDA_COMPILER.read()!r} was not found. "
             "Install the CUDA toolkit and put its bin folder on the PATH, or name nvcc in the environment "
             "variable NVCC. Compiling needs no GPU"
         )
-    return Compiler.find(_settings.nvcc_command())
+    return Compiler.find(_settings.CUDA_COMPILER.read())
 
 
 def is_own_flag(flag: str) -> bool:

@@ -102,7 +102,7 @@ _current: dict[Path, Library] = {}  # the version last loaded from each origin
 def _capture_output_under_ipython() -> None:
     ipython = sys.modules.get("IPython")
     _core.capture_output(
-        ipython is not None and ipython.get_ipython() is not None and _settings.capture_allowed()
+        ipython is not None and ipython.get_ipython() is not None and _settings.CAPTURE_OUTPUT.read() != "0"
     )
 
 
