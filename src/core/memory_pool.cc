@@ -21,7 +21,6 @@ constexpr bool kPooling = false;  // reuse and rounding would hide mistakes from
 #else
 constexpr bool kPooling = true;
 #endif
-constexpr size_t kMostIdleBytes = size_t{256} << 20;
 constexpr size_t kHugePage = size_t{2} << 20;
 
 struct Pool {

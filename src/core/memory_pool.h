@@ -6,6 +6,7 @@
 namespace opsmith::memory_pool {
 
 constexpr size_t kAlignment = 64;
+constexpr size_t kMostIdleBytes = size_t{256} << 20;  // what is released beyond this goes back to the system
 
 // Never null, even for zero bytes. Throws if the memory cannot be had. Any thread may call these.
 void* allocate(size_t bytes);

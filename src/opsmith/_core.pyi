@@ -12,6 +12,14 @@ _Dims = tuple[int, ...]
 _Spec = tuple[_Dims, int, int]  # shape, dtype, storage type
 _Argument = tuple[str, str, str, str | None]  # name, type, description, default
 
+# Limits
+
+MOST_BACKEND_AXES: int
+MOST_IDLE_BYTES: int  # of freed memory that is kept for reuse
+MOST_IDLE_GPU_BYTES: int  # the same, on each GPU
+LARGEST_EXTENSION_LENGTH: int  # of one axis
+LARGEST_EXTENSION_REQUEST: int  # bytes of a workspace, or values of a sparse output
+
 # Arrays
 
 class Array:

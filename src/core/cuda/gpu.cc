@@ -10,9 +10,6 @@
 namespace opsmith::cuda {
 namespace {
 
-// Freed memory up to this much stays in CUDA's pool, for the next array. The rest is left to others.
-constexpr uint64_t kBytesKept = uint64_t{1} << 30;
-
 // Never destroyed: arrays may be freed until the very end.
 std::mutex gpus_mutex;
 std::map<int, const Gpu*>& gpus = *new std::map<int, const Gpu*>;
@@ -33,7 +30,7 @@ Gpu::Gpu(int index) : index_(index) {
   check(calls.cuDevicePrimaryCtxRetain(&context_, handle), doing);
   const Scope scope(*this);
   CUmemPoolHandle_st* pool;
-  uint64_t bytes_kept = kBytesKept;
+  uint64_t bytes_kept = kMostIdleBytes;
   check(calls.cuDeviceGetDefaultMemPool(&pool, handle), doing);
   check(calls.cuMemPoolSetAttribute(pool, kPoolReleaseThreshold, &bytes_kept), doing);
   // With these flags it takes turns with the default stream, where a forgetful kernel ends up.

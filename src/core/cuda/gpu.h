@@ -7,6 +7,9 @@
 
 namespace opsmith::cuda {
 
+// Freed memory up to this much stays in CUDA's pool, for the next array. The rest is left to others.
+constexpr uint64_t kMostIdleBytes = uint64_t{1} << 30;
+
 class Gpu {
  public:
   // Sets the GPU up when it is first asked for. Throws if there is no such device.

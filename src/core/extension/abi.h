@@ -4,12 +4,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 namespace opsmith::extension::abi {
 
 constexpr int kVersion = 11;
 constexpr int kHostVersion = 10901;  // libraries are told that they run in MXNet 1.9.1
+
+// Inference has 32 bits for a dimension, and the allocators below take their sizes as an int.
 constexpr unsigned kUnknownDim = 0xFFFFFFFF;
+constexpr unsigned kLargestDim = kUnknownDim - 1;
+constexpr int kLargestRequest = std::numeric_limits<int>::max();
 
 // A callback of the library. The host only tests it for null and hands it back.
 using Token = void*;

@@ -65,7 +65,7 @@ void* ComputeCall::allocate_on_device(void* self, int bytes) {
 void* ComputeCall::add_workspace(int bytes, int device) {
   if (bytes < 0) {
     throw Error("a workspace of " + std::to_string(bytes) + " bytes was asked for; the size is an int, " +
-                "and overflows at 2 GiB");
+                "and overflows past " + std::to_string(abi::kLargestRequest));
   }
   // A block for each request, so that a second one does not disturb the first.
   const Array block = Array::allocate({{bytes}, kUint8}, device);

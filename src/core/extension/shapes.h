@@ -11,10 +11,10 @@ struct NarrowShapes {
   explicit NarrowShapes(const std::vector<Shape>& shapes) : dims(shapes.size()) {
     for (size_t i = 0; i < shapes.size(); ++i) {
       for (int64_t dim : shapes[i].value_or(Dims())) {
-        if (dim >= abi::kUnknownDim) {
+        if (dim > abi::kLargestDim) {
           throw Error::conflict("the dimension " + std::to_string(dim) +
-                                " is too large for the extension ABI, " + "whose largest is " +
-                                std::to_string(abi::kUnknownDim - 1));
+                                " is too large for the extension ABI, whose largest is " +
+                                std::to_string(abi::kLargestDim));
         }
         dims[i].push_back(dim == kUnknown ? abi::kUnknownDim : dim);
       }

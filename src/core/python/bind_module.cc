@@ -1,6 +1,11 @@
-// opsmith._core: the module itself, its errors and its process-wide switches.
+// opsmith._core: the module itself, its errors, its limits and its process-wide switches.
+#include <opsmith/backend/abi.h>
+
 #include "bindings.h"
+#include "cuda/gpu.h"
+#include "extension/abi.h"
 #include "guarded_memory.h"
+#include "memory_pool.h"
 #include "native_call.h"
 #include "random.h"
 #include "thread_pool.h"
@@ -47,6 +52,12 @@ PYBIND11_MODULE(_core, module) {
   bind_operators(module);
   bind_libraries(module);
   bind_function(module);
+
+  module.attr("MOST_BACKEND_AXES") = OPSMITH_MAX_RANK;
+  module.attr("MOST_IDLE_BYTES") = memory_pool::kMostIdleBytes;
+  module.attr("MOST_IDLE_GPU_BYTES") = cuda::kMostIdleBytes;
+  module.attr("LARGEST_EXTENSION_LENGTH") = extension::abi::kLargestDim;
+  module.attr("LARGEST_EXTENSION_REQUEST") = extension::abi::kLargestRequest;
 
   module.def("is_recording", [] { return mode().recording; });
   module.def("is_training", [] { return mode().training; });
