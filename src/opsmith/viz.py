@@ -11,7 +11,6 @@ from ._dtypes import dtype_name
 from .base import MXNetError
 from .ndarray._creation import ShapeLike
 from .symbol import Symbol
-from .symbol._graph import Node
 from .symbol._inference import infer_dtypes
 
 if TYPE_CHECKING:
@@ -19,21 +18,11 @@ if TYPE_CHECKING:
 
 __all__ = ["plot_network"]
 
-_WEIGHT_SUFFIXES = (
-    "_weight",
-    "_bias",
-    "_gamma",
-    "_beta",
-    "_moving_mean",
-    "_moving_var",
-    "_running_mean",
-    "_running_var",
-)
-
 
 def _labels(
     symbol: Symbol, shape: Mapping[str, ShapeLike] | None, dtype: Mapping[str, npt.DTypeLike] | None
 ) -> dict[int, str]:
+    """The text for each value's arrows: its shape, its dtype, or both."""
     columns = []
     if shape is not None:
         shapes = symbol._infer_shapes((), shape).require_complete()
@@ -57,16 +46,14 @@ def plot_network(
     A notebook shows the result by itself. Saving it with ``render`` needs the Graphviz programs too.
     Given the ``shape`` or ``dtype`` of the inputs, each arrow is labelled with what it carries.
     ``hide_weights`` leaves out variables whose names end in ``_weight``, ``_bias`` and the like.
+    ``title``, ``save_format`` and ``node_attrs`` are for Graphviz, and do not change what a notebook shows.
     """
     try:
         import graphviz
     except ImportError as error:
         raise MXNetError("plot_network needs the graphviz package: install Opsmith's `viz` extra") from error
 
-    def is_hidden(node: Node) -> bool:
-        return hide_weights and node.op is None and node.name.endswith(_WEIGHT_SUFFIXES)
-
-    picture = picture_of(symbol._graph, _labels(symbol, shape, dtype), is_hidden)
+    picture = picture_of(symbol._graph, _labels(symbol, shape, dtype), "hidden" if hide_weights else "apart")
 
     def as_text(*lines: str) -> object:
         # Graphviz gives meanings of its own to backslashes, to &entities; and to a label in <brackets>.
@@ -82,5 +69,6 @@ def plot_network(
         plot.node(str(number), as_text(*box.lines), **(style | dict(node_attrs or {})))
     for arrow in picture.arrows:
         plot.edge(str(arrow.source), str(arrow.target), as_text(arrow.label))
+    # Graphviz's own display would run its programs, which pip does not install.
     plot._repr_mimebundle_ = lambda *args, **kwargs: {"image/svg+xml": draw(picture)}
     return plot

@@ -1,4 +1,7 @@
-"""Drawing a graph as SVG, with no program but Python."""
+"""Drawing a graph as SVG, with no program but Python.
+
+picture.py decides what is shown, layout.py where it goes, and svg.py how it looks.
+"""
 
 from .picture import Picture, picture_of
 from .svg import draw

@@ -8,7 +8,7 @@ from statistics import fmean
 from .picture import Arrow
 
 GAP_ACROSS, GAP_DOWN = 18, 36
-_SWEEPS = 4
+_SWEEPS = 4  # down the rows and up again, moving each slot towards those that it is joined to
 
 
 @dataclass(eq=False)
@@ -19,8 +19,14 @@ class Slot:
     height: float
     x: float = 0
     y: float = 0
+    row_height: float = 0  # that of the tallest box beside it
     above: list["Slot"] = field(default_factory=list, repr=False)
     below: list["Slot"] = field(default_factory=list, repr=False)
+
+    @property
+    def is_leaf(self) -> bool:
+        """Whether it is a variable with a single use, such as a weight."""
+        return not self.above and len(self.below) == 1
 
 
 def _row_numbers(count: int, arrows: Sequence[Arrow]) -> list[int]:
@@ -35,21 +41,31 @@ def _row_numbers(count: int, arrows: Sequence[Arrow]) -> list[int]:
     return [first_use.get(box, row + 1) - 1 for box, row in enumerate(rows)]
 
 
+def _compromise(wishes: Sequence[tuple[Slot, float]]) -> float:
+    """The mean of what some slots would like. Leaves give way, or they would bend a chain into a stair."""
+    return fmean([wish for slot, wish in wishes if not slot.is_leaf] or [wish for _, wish in wishes])
+
+
 def _arrange(row: list[Slot], wishes: dict[Slot, float]) -> None:
     """Put each slot as near to its wish as the others allow. Slots that collide move as one block."""
-    row.sort(key=wishes.__getitem__)
-    offsets, edge = [], 0.0  # where the centres would be if the row were packed tightly from 0
-    for slot in row:
-        offsets.append(edge + slot.width / 2)
+    row.sort(key=lambda slot: wishes[slot] + GAP_ACROSS * slot.is_leaf)  # in doubt, a leaf goes to the right
+    edge = 0.0
+    for slot in row:  # first pack the row tightly
+        slot.x = edge + slot.width / 2
         edge += slot.width + GAP_ACROSS
-    blocks: list[list[float]] = []  # for each block, how far each of its slots would like to be shifted
-    for slot, offset in zip(row, offsets, strict=True):
-        blocks.append([wishes[slot] - offset])
-        while len(blocks) > 1 and fmean(blocks[-2]) > fmean(blocks[-1]):
+    blocks: list[list[tuple[Slot, float]]] = []  # the slots of each, and how far they would like to move
+    for slot in row:
+        blocks.append([(slot, wishes[slot] - slot.x)])
+        while len(blocks) > 1 and _compromise(blocks[-2]) > _compromise(blocks[-1]):
             blocks[-2:] = [blocks[-2] + blocks[-1]]
-    shifts = [shift for block in blocks for shift in [fmean(block)] * len(block)]
-    for slot, offset, shift in zip(row, offsets, shifts, strict=True):
-        slot.x = offset + shift
+    for block in blocks:
+        shift = _compromise(block)
+        for slot, _ in block:
+            slot.x += shift
+
+
+def _middle(slots: Sequence[Slot]) -> float:
+    return _compromise([(slot, slot.x) for slot in slots])
 
 
 def place(boxes: Sequence[Slot], arrows: Sequence[Arrow]) -> list[list[Slot]]:
@@ -59,12 +75,11 @@ def place(boxes: Sequence[Slot], arrows: Sequence[Arrow]) -> list[list[Slot]]:
     for box, number in zip(boxes, numbers, strict=True):
         rows[number].append(box)
 
-    heights = [max((box.height for box in row), default=0) for row in rows]
     routes = []
     for arrow in arrows:
         route = [boxes[arrow.source]]
         for number in range(numbers[arrow.source] + 1, numbers[arrow.target]):
-            route.append(Slot(0, heights[number]))
+            route.append(Slot(0, 0))
             rows[number].append(route[-1])
         route.append(boxes[arrow.target])
         for upper, lower in pairwise(route):
@@ -73,20 +88,16 @@ def place(boxes: Sequence[Slot], arrows: Sequence[Arrow]) -> list[list[Slot]]:
         routes.append(route)
 
     top = 0.0
-    for row, height in zip(rows, heights, strict=True):
+    for row in rows:
+        height = max((slot.height for slot in row), default=0)
         _arrange(row, dict.fromkeys(row, 0))
         for slot in row:
-            slot.y = top + height / 2
+            slot.y, slot.row_height = top + height / 2, height
         top += height + GAP_DOWN
-
-    def pull(row: list[Slot], upwards: bool) -> None:
-        _arrange(
-            row, {slot: fmean(n.x for n in (slot.above if upwards else slot.below) or [slot]) for slot in row}
-        )
 
     for _ in range(_SWEEPS):
         for row in rows:
-            pull(row, upwards=True)
+            _arrange(row, {slot: _middle(slot.above or [slot]) for slot in row})
         for row in reversed(rows):
-            pull(row, upwards=False)
+            _arrange(row, {slot: _middle(slot.below or [slot]) for slot in row})
     return routes

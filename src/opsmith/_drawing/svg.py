@@ -1,6 +1,7 @@
 """Writes a picture as SVG. It is built as a tree, so a node's name can never be taken for markup."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from .layout import Slot, place
@@ -10,6 +11,7 @@ from .picture import FILLS, Box, Picture
 _CHARACTER_WIDTH, _LINE_HEIGHT, _PADDING = 7.3, 15, 7
 _INK, _FAINT_INK = "#1b1f24", "#454d57"
 _ARROW_COLOUR = "#7d8590"  # visible on a light page and on a dark one
+_ARROWHEAD_LENGTH = 7
 
 
 def _add(parent: Element, tag: str, text: str | None = None, /, **attributes: float | str) -> None:
@@ -26,52 +28,57 @@ def _draw_box(svg: Element, box: Box, slot: Slot) -> None:
     _add(svg, "rect", x=left, y=top, **size, rx=corner, fill=FILLS[box.role], stroke=_ARROW_COLOUR)
     for number, line in enumerate(box.lines):
         y = top + _PADDING + (number + 0.75) * _LINE_HEIGHT
-        colour, weight = (_FAINT_INK, "normal") if number else (_INK, "bold")
+        is_title = number == 0 or box.role == "variable"
+        colour, weight = (_INK, "bold") if is_title else (_FAINT_INK, "normal")
         _add(svg, "text", line, x=slot.x, y=y, text_anchor="middle", fill=colour, font_weight=weight)
 
 
 def _draw_arrow(svg: Element, route: Sequence[Slot], end_x: float, label: str) -> None:
-    x, y = route[0].x, route[0].y + route[0].height / 2
-    path = f"M{x:.1f},{y:.1f}"
-    for slot in route[1:]:
-        is_last = slot is route[-1]
-        next_x, next_y = end_x if is_last else slot.x, slot.y - slot.height / 2 - 7 * is_last
-        middle = (y + next_y) / 2
-        path += f" C{x:.1f},{middle:.1f} {next_x:.1f},{middle:.1f} {next_x:.1f},{next_y:.1f}"
-        x, y = next_x, next_y if is_last else next_y + slot.height
-        path += f" V{y:.1f}"
-    _add(svg, "path", d=path, fill="none", stroke=_ARROW_COLOUR, stroke_width=1.4)
-    _add(svg, "path", d=f"M{x - 4:.1f},{y:.1f} h8 l-4,7 z", fill=_ARROW_COLOUR)
+    """It runs straight within a row and bends only between rows, so it never passes behind a box."""
+    source, target = route[0], route[-1]
+    start_y = source.y + source.height / 2
+    path = f"M{source.x:.1f},{start_y:.1f}"
+    for upper, lower in pairwise(route):
+        x = end_x if lower is target else lower.x
+        top = upper.y + upper.row_height / 2
+        bottom = lower.y - lower.row_height / 2 - _ARROWHEAD_LENGTH
+        middle = (top + bottom) / 2
+        path += f" V{top:.1f} C{upper.x:.1f},{middle:.1f} {x:.1f},{middle:.1f} {x:.1f},{bottom:.1f}"
+    end_y = target.y - target.height / 2 - _ARROWHEAD_LENGTH
+    _add(svg, "path", d=f"{path} V{end_y:.1f}", fill="none", stroke=_ARROW_COLOUR, stroke_width=1.4)
+    _add(svg, "path", d=f"M{end_x - 4:.1f},{end_y:.1f} h8 l-4,{_ARROWHEAD_LENGTH} z", fill=_ARROW_COLOUR)
     if label:
-        start = route[0]
-        _add(svg, "text", label, x=start.x + 7, y=start.y + start.height / 2 + 13, fill=_ARROW_COLOUR)
+        _add(svg, "text", label, x=source.x + _PADDING, y=start_y + 13, fill=_ARROW_COLOUR)
+
+
+def _slot_for(box: Box) -> Slot:
+    width = max(map(len, box.lines)) * _CHARACTER_WIDTH + 3 * _PADDING
+    return Slot(width, len(box.lines) * _LINE_HEIGHT + 2 * _PADDING)
+
+
+def _canvas(slots: Sequence[Slot], label_ends: Sequence[float]) -> Element:
+    """An empty drawing that is just large enough, and shrinks to fit a narrow page."""
+    left = min(slot.x - slot.width / 2 for slot in slots) - _PADDING
+    right = max([*label_ends, *(slot.x + slot.width / 2 for slot in slots)]) + _PADDING
+    height = max(slot.y + slot.height / 2 for slot in slots) + 2 * _PADDING
+    return Element(
+        "svg",
+        xmlns="http://www.w3.org/2000/svg",
+        viewBox=f"{left:.0f} {-_PADDING} {right - left:.0f} {height:.0f}",
+        width=f"{right - left:.0f}",
+        height=f"{height:.0f}",
+        style="font: 12px monospace; max-width: 100%; height: auto",
+    )
 
 
 def draw(picture: Picture) -> str:
-    slots = [
-        Slot(
-            max(map(len, box.lines)) * _CHARACTER_WIDTH + 3 * _PADDING,
-            len(box.lines) * _LINE_HEIGHT + 2 * _PADDING,
-        )
-        for box in picture.boxes
-    ]
+    slots = list(map(_slot_for, picture.boxes))
     routes = place(slots, picture.arrows)
-
     everything = [*slots, *(slot for route in routes for slot in route)] or [Slot(0, 0)]
     label_ends = [
         slots[arrow.source].x + (len(arrow.label) + 1) * _CHARACTER_WIDTH for arrow in picture.arrows
     ]
-    left = min(slot.x - slot.width / 2 for slot in everything) - _PADDING
-    width = max([*label_ends, *(slot.x + slot.width / 2 for slot in everything)]) + _PADDING - left
-    height = max(slot.y + slot.height / 2 for slot in everything) + 2 * _PADDING
-    svg = Element(
-        "svg",
-        xmlns="http://www.w3.org/2000/svg",
-        viewBox=f"{left:.0f} {-_PADDING} {width:.0f} {height:.0f}",
-        width=f"{width:.0f}",
-        height=f"{height:.0f}",
-        style="font: 12px monospace; max-width: 100%; height: auto",
-    )
+    svg = _canvas(everything, label_ends)
 
     # Arrows that end at one box are spread along its top, in the order in which they arrive.
     arriving: dict[Slot, list[int]] = {}
