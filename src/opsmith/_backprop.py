@@ -49,6 +49,23 @@ class Step:
     node_name: str | None = None
 
 
+class Composite(_core.Operator):
+    """An operator made of others, such as a partitioned region.
+
+    An ordinary operator is taken to pass a gradient from each output to every input. If this one were,
+    operators around it would be asked for gradients that the original graph never needed. They might have
+    no backward, or make NaN of zero times infinity. Inputs and outputs go by position here.
+    """
+
+    def outputs_after(self, inputs: Collection[int]) -> Iterable[int]:
+        """The outputs whose gradient may reach any of these inputs."""
+        raise NotImplementedError
+
+    def backward_from(self, call: _core.Call, outputs: Collection[int]) -> Iterable[int]:
+        """Run backward when only these outputs have a gradient, and return the inputs that it reached."""
+        raise NotImplementedError
+
+
 def in_node(error: MXNetError, node_name: str | None) -> MXNetError:
     """Add the graph node to an operator's error."""
     if node_name is not None:
@@ -56,16 +73,33 @@ def in_node(error: MXNetError, node_name: str | None) -> MXNetError:
     return error
 
 
-def steps_between(
-    steps: Sequence[Step], sources: Iterable[Hashable], heads: Iterable[Hashable]
+def _positions(keys: Sequence[Hashable], among: Collection[Hashable]) -> list[int]:
+    return [position for position, key in enumerate(keys) if key in among]
+
+
+def steps_after(
+    steps: Sequence[Step], sources: Iterable[Hashable], ignore_stops: bool = False
 ) -> tuple[list[Step], set[Hashable]]:
-    """The steps that a gradient passes on its way from heads to sources, and the values that need one."""
+    """The steps that could pass a gradient to the sources, and the values whose gradient they would need."""
     wanted = set(sources)
     downstream = []
     for step in steps:
-        if not step.op.stops_gradient and not wanted.isdisjoint(step.input_keys):
+        if wanted.isdisjoint(step.input_keys) or (step.op.stops_gradient and not ignore_stops):
+            continue
+        downstream.append(step)
+        if isinstance(step.op, Composite):
+            outputs = step.op.outputs_after(_positions(step.input_keys, wanted))
+            wanted.update(step.output_keys[position] for position in outputs)
+        else:
             wanted.update(step.output_keys)
-            downstream.append(step)
+    return downstream, wanted
+
+
+def steps_between(
+    steps: Sequence[Step], sources: Iterable[Hashable], heads: Iterable[Hashable]
+) -> tuple[list[Step], set[Hashable]]:
+    """The steps that a gradient may pass on its way from heads to sources, and the values that need one."""
+    downstream, wanted = steps_after(steps, sources)
     reached: set[Hashable] = set(heads)
     between = []
     for step in reversed(downstream):
@@ -75,21 +109,8 @@ def steps_between(
     return between[::-1], wanted
 
 
-class _Sums:
-    """The gradient of each value, summed over its uses as they come in."""
-
-    def __init__(self) -> None:
-        self.totals: dict[Hashable, NDArray] = {}
-
-    def add(self, key: Hashable, gradient: "NDArray") -> None:
-        """Takes the array over, and may write to it."""
-        if key in self.totals:
-            _core.accumulate(self.totals[key], gradient)
-        else:
-            self.totals[key] = gradient
-
-
 def filled_like(array: "NDArray", value: int) -> "NDArray":
+    """A dense array of the same shape and dtype, on the same device."""
     dense = _core.allocate(array.shape, array._dtype, DENSE, array._device)
     if dense._device >= 0:
         dense._numpy().fill(value)
@@ -109,28 +130,62 @@ def _recall(step: Step, role: str, saved: "Sequence[_core.Snapshot | NDArray]") 
     return arrays
 
 
-def _run_step(
-    step: Step, sums: _Sums, wanted: Collection[Hashable], direct: Mapping[Hashable, Sink], training: bool
-) -> None:
-    outputs = _recall(step, "output", step.outputs)
-    output_grads = [
-        sums.totals[key] if key in sums.totals else filled_like(output, 0)
-        for key, output in zip(step.output_keys, outputs, strict=True)
-    ]
-    destinations: list[NDArray | None] = []
-    requests = []
-    for key in step.input_keys:
-        destinations.append(direct[key].array if key in direct else None)
-        requests.append(
-            direct[key].request if key in direct else Request.write if key in wanted else Request.null
-        )
+class _Gradients:
+    """The gradients of one backward pass, as far as it has come."""
 
-    inputs = _recall(step, "input", step.inputs)
-    call = _core.Call(inputs, outputs, output_grads, destinations, requests, step.state, training)
-    _core.run_backward(step.op, call)
-    for key, gradient in zip(step.input_keys, call.input_grads, strict=True):
-        if key in wanted and key not in direct:
-            sums.add(key, gradient)
+    def __init__(self, wanted: Collection[Hashable], direct: Mapping[Hashable, Sink]) -> None:
+        self.wanted = wanted
+        self.direct = direct  # the sinks that an operator writes to by itself
+        self.written: set[Hashable] = set()  # those of them that have had their gradient
+        self.sums: dict[Hashable, NDArray] = {}  # for any other value, over its uses so far
+
+    def add(self, key: Hashable, gradient: "NDArray") -> None:
+        """Takes the array over, and may write to it."""
+        if key in self.sums:
+            _core.accumulate(self.sums[key], gradient)
+        else:
+            self.sums[key] = gradient
+
+    def pass_through(self, step: Step, training: bool) -> None:
+        call = self._backward_call(step, training)
+        if isinstance(step.op, Composite):
+            reached = step.op.backward_from(call, _positions(step.output_keys, self.sums))
+        else:
+            _core.run_backward(step.op, call)
+            reached = range(len(step.input_keys))
+        input_grads = call.input_grads
+        for position in reached:
+            key = step.input_keys[position]
+            if key in self.direct:
+                self.written.add(key)
+            elif key in self.wanted:
+                self.add(key, input_grads[position])
+
+    def _backward_call(self, step: Step, training: bool) -> _core.Call:
+        outputs = _recall(step, "output", step.outputs)
+        output_grads = [
+            self.sums[key] if key in self.sums else filled_like(output, 0)
+            for key, output in zip(step.output_keys, outputs, strict=True)
+        ]
+        destinations: list[NDArray | None] = []  # for None, the core allocates one
+        requests = []
+        for key in step.input_keys:
+            if sink := self.direct.get(key):
+                destinations.append(sink.array)
+                requests.append(sink.request)
+            else:
+                destinations.append(None)
+                requests.append(Request.write if key in self.wanted else Request.null)
+        inputs = _recall(step, "input", step.inputs)
+        return _core.Call(inputs, outputs, output_grads, destinations, requests, step.state, training)
+
+
+def deliver(result: "NDArray", destination: "NDArray", request: int) -> None:
+    """Write the result, add it or drop it, as the request says."""
+    if request == Request.add:
+        _core.accumulate(destination, result)
+    elif request != Request.null:
+        _core.assign(destination, result)
 
 
 def backpropagate(
@@ -138,8 +193,11 @@ def backpropagate(
     head_grads: "Sequence[tuple[Hashable, NDArray]]",
     sinks: Mapping[Hashable, Sink],
     training: bool,
-) -> None:
-    """Carry the heads' gradients back through the steps, which are in the order in which they ran."""
+) -> set[Hashable]:
+    """Carry the heads' gradients back through the steps, which are in the order in which they ran.
+
+    Returns the sinks that some gradient reached. The others are given zeros.
+    """
     steps, wanted = steps_between(steps, sinks, (key for key, _ in head_grads))
 
     # A gradient with one contribution is written or added by the operator itself, straight into its sink.
@@ -147,23 +205,26 @@ def backpropagate(
     produced = {key for step in steps for key in step.output_keys} | {key for key, _ in head_grads}
     direct = {key: sink for key, sink in sinks.items() if uses[key] == 1 and key not in produced}
 
-    sums = _Sums()
+    gradients = _Gradients(wanted, direct)
+    sums = gradients.sums
     for key, gradient in head_grads:
-        sums.add(key, _core.copy_as(gradient, gradient._stype))
+        gradients.add(key, _core.copy_as(gradient, gradient._stype))
     for step in reversed(steps):
+        if sums.keys().isdisjoint(step.output_keys):
+            continue  # the gradient ended inside a Composite
         try:
-            _run_step(step, sums, wanted, direct, training)
+            gradients.pass_through(step, training)
         except MXNetError as error:
             in_node(error, step.node_name)
             raise
         for key in step.output_keys:
             if key not in sinks:
-                sums.totals.pop(key, None)
+                sums.pop(key, None)  # frees its memory
 
     for key, (array, request) in sinks.items():
-        if key not in direct:
-            total = sums.totals[key] if key in sums.totals else filled_like(array, 0)
-            (_core.accumulate if request is Request.add else _core.assign)(array, total)
+        if key not in gradients.written:
+            deliver(sums[key] if key in sums else filled_like(array, 0), array, request)
+    return gradients.written | (sums.keys() & sinks.keys())
 
 
 def head_gradients(heads: "Sequence[NDArray]", given: "Sequence[NDArray | None] | None") -> "list[NDArray]":

@@ -15,7 +15,7 @@ from ..symbol._graph import Entry, Graph, Node
 from .backends import Backend
 from .cutting import Cut, Heads, copy_graph
 from .job import Facts, Job
-from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, deliver, library_json
+from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, deliver_all, library_json
 from .partition import Strategy
 from .regions import GroupSelector, Selector
 
@@ -29,6 +29,10 @@ _NO_BACKWARD = ("its state does not override Backward", "Operator does not suppo
 
 
 class LibraryRegion(SubgraphOperator):
+    """A region that a library's subgraph operator computes."""
+
+    backend_may_differentiate = True
+
     def __init__(
         self, library: _core.ExtensionLibrary, index: int, attributes: Mapping[str, str], heads: Heads
     ) -> None:
@@ -37,7 +41,6 @@ class LibraryRegion(SubgraphOperator):
             library, index, {**attributes, GRAPH_ATTRIBUTE: library_json(heads)}
         )
         self._may_have_backward = True
-        self.stops_gradient = False  # its own backward may think otherwise
 
     def create_backend_state(self, call: _core.Call) -> _core.State:
         return self._kernel.create_state(call)
@@ -66,7 +69,7 @@ class LibraryRegion(SubgraphOperator):
                 raise
             self._may_have_backward = False
             return False
-        deliver(call.input_grads, gradients, call.requests)
+        deliver_all(gradients, call.input_grads, call.requests)
         return True
 
 

@@ -1,6 +1,6 @@
 """Runs a region's own graph operator by operator: for backward, and whenever its backend cannot."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 
 from .. import _core
 from .._backprop import Request, Sink, Step, backpropagate, in_node
@@ -9,14 +9,16 @@ from ..ndarray import NDArray
 from ..symbol._graph import Graph
 
 
+def steps_of(graph: Graph) -> list[Step]:
+    return [Step(op, inputs, outputs, node_name=node.name) for node, op, inputs, outputs in graph.operations]
+
+
 class Interpreter:
     """Unlike an executor's Program, it is bound to no arrays, since a region's may differ at each call."""
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._steps = [
-            Step(op, inputs, outputs, node_name=node.name) for node, op, inputs, outputs in graph.operations
-        ]
+        self._steps = steps_of(graph)
         self._last_use = {
             value: operation
             for operation in graph.operations
@@ -52,14 +54,16 @@ class Interpreter:
             for value in (*operation.inputs, *operation.outputs):
                 is_needed = value in self._read_by_backward or value in destinations
                 if self._last_use[value] is operation and not is_needed:
-                    values[value] = values[value]._hollow()
+                    values[value] = values[value]._hollow()  # frees its memory
+        # No operator has written an output that repeats another, or that is simply one of the inputs.
         for value, output in zip(graph.outputs, outputs, strict=True):
             if output is not destinations[value] or graph.entries[value].node.op is None:
                 _core.assign(output, values[value])
 
-    def backward(self, call: _core.Call) -> None:
-        """For the latest forward. The call's own inputs and outputs are the ones known to be intact."""
+    def backward(self, call: _core.Call, outputs: Collection[int]) -> list[int]:
+        """Differentiate these outputs of the latest forward, and return the inputs that were reached."""
         graph, values = self._graph, self._values
+        # The call's own inputs and outputs are the ones known to be intact.
         values.update(zip(graph.outputs, call.outputs, strict=True))
         values.update(zip(graph.variables.values(), call.inputs, strict=False))
         for step in self._steps:
@@ -73,9 +77,7 @@ class Interpreter:
             )
             if request != Request.null
         }
-        heads = list(zip(graph.outputs, call.output_grads, strict=True))
-        if len(heads) > 1:
-            # Zeros are what an output gets if nothing differentiates through it. Outside a region the
-            # operators behind it would not be asked, and here they might fail, or make NaN of 0 * inf.
-            heads = [(value, gradient) for value, gradient in heads if gradient._dense()._numpy().any()]
-        backpropagate(self._steps, heads, sinks, call.training)
+        output_grads = call.output_grads
+        heads = [(graph.outputs[position], output_grads[position]) for position in outputs]
+        reached = backpropagate(self._steps, heads, sinks, call.training)
+        return [position for position, value in enumerate(graph.variables.values()) if value in reached]

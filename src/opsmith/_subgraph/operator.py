@@ -1,12 +1,11 @@
 """The operator that stands for a region. Its inner graph decides everything but how forward is computed."""
 
-import threading
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from .. import _core
-from .._backprop import Request, Step, steps_between
+from .._backprop import Composite, Request, deliver, steps_after
 from .._dtypes import DENSE, DTYPES, UNKNOWN
 from .._formats.symbol_json import write_graph
 from .._registry import Definition, failure
@@ -15,16 +14,15 @@ from ..ndarray import NDArray
 from ..symbol._graph import Graph, Node, ordered_nodes
 from ..symbol._inference import Inference, Shape, infer_dtypes, infer_shapes
 from .cutting import Heads, UniqueNames, copy_graph
-from .interpreter import Interpreter
+from .interpreter import Interpreter, steps_of
 
 GRAPH_ATTRIBUTE = "subgraph_sym_json"
 EXTRA_INPUTS = "__ext_extra_inputs__"
 IN_TRAINING = "it ran in training mode, and the backend is for inference"
 
-Item = TypeVar("Item")
-
 
 def library_json(heads: Heads) -> str:
+    """A graph in the form in which MXNet shows it to a library."""
     return write_graph(heads, with_version=False, always_attrs=True)
 
 
@@ -32,27 +30,17 @@ def _allocate_like(arrays: Sequence[NDArray]) -> list[NDArray]:
     return [_core.allocate(x.shape, x._dtype, x._stype, x._device) for x in arrays]
 
 
-def deliver(destinations: Sequence[NDArray], results: Sequence[NDArray], requests: Sequence[int]) -> None:
-    for destination, result, request in zip(destinations, results, requests, strict=True):
-        if request != Request.null:
-            (_core.accumulate if request == Request.add else _core.assign)(destination, result)
+def deliver_all(results: Sequence[NDArray], destinations: Sequence[NDArray], requests: Sequence[int]) -> None:
+    for result, destination, request in zip(results, destinations, requests, strict=True):
+        deliver(result, destination, request)
 
 
-class RecentCache(Generic[Item]):
-    """What a backend made for the sets of shapes that were used last."""
-
-    CAPACITY = 16
-
-    def __init__(self) -> None:
-        self._items: dict[Hashable, Item] = {}
-        self._lock = threading.RLock()
-
-    def get(self, key: Hashable, make: Callable[[], Item]) -> Item:
-        with self._lock:
-            item = self._items[key] = self._items.pop(key) if key in self._items else make()
-            if len(self._items) > self.CAPACITY:
-                del self._items[next(iter(self._items))]
-            return item
+def _count_inputs(heads: Heads, attributes: Mapping[str, str]) -> int:
+    """One for each variable. A pass may append more, which only the backend's own code knows about."""
+    extra = attributes.get(EXTRA_INPUTS, "0")
+    if not extra.isdecimal() or len(extra) > 4:
+        raise MXNetError(f"{EXTRA_INPUTS} is not a count: {extra}")
+    return sum(node.op is None for node in ordered_nodes(heads)) + int(extra)
 
 
 @dataclass
@@ -67,11 +55,22 @@ class Activity:
 
 @dataclass
 class RegionState:
+    """What a region keeps for one executor, or for one eager call."""
+
     backend_state: Any
     refusal: str | None  # why no backend can run with these arrays
     interpreter: Interpreter | None = None
     backend_ran: bool = False  # the latest forward
     states_before: dict[int, NDArray] = field(default_factory=dict)  # auxiliary states, by input
+    # A Call has no place for these two, so they go to backward and come back from it here.
+    differentiated_outputs: Collection[int] = ()  # all of them, if none is listed
+    reached_inputs: Iterable[int] = ()
+
+
+def _state_of(call: _core.Call) -> RegionState:
+    assert call.state is not None
+    state: RegionState = call.state.value
+    return state
 
 
 def _with_distinct_variables(heads: Heads) -> Heads:
@@ -87,10 +86,11 @@ def _with_distinct_variables(heads: Heads) -> Heads:
     return copy_graph(graph, heads, renamed)
 
 
-class SubgraphOperator(_core.Operator):
+class SubgraphOperator(Composite):
     """A backend overrides `run_backend`. What that declines is computed from the inner graph."""
 
-    backend_writes_states = True
+    backend_writes_states = True  # if so, auxiliary states are saved before each run, for backward to replay
+    backend_may_differentiate = False  # if so, a gradient may get past an operator that would stop it
 
     def __init__(self, name: str, attributes: Mapping[str, str], heads: Heads) -> None:
         super().__init__()
@@ -99,19 +99,13 @@ class SubgraphOperator(_core.Operator):
         self.activity = Activity()
         self.name = name
         self.attributes = dict(attributes)
-
-        # A pass may append inputs that only the backend's own code knows about.
-        extra = attributes.get(EXTRA_INPUTS, "0")
-        if not extra.isdecimal() or len(extra) > 4:
-            raise MXNetError(f"{EXTRA_INPUTS} is not a count: {extra}")
-        self.input_count = len(graph.variables) + int(extra)
+        self.input_count = _count_inputs(heads, attributes)
         self.output_count = len(heads)
         self._mutable = [i for i, name in enumerate(graph.variables) if name in graph.auxiliary_states]
         self.mutable_inputs = self._mutable
         self.stateful = self.has_backward = self.honours_requests = True
-        steps = [Step(op, inputs, outputs) for _, op, inputs, outputs in graph.operations]
-        _, differentiable = steps_between(steps, graph.variables.values(), graph.outputs)
-        self.stops_gradient = differentiable.isdisjoint(graph.outputs)
+        self._steps = steps_of(graph)
+        self.stops_gradient = not self.outputs_after(range(self.input_count))
 
     # Inference
 
@@ -146,6 +140,22 @@ class SubgraphOperator(_core.Operator):
             stypes.update(zip(results, found, strict=True))
         return inputs, [stypes[value] for value in self.graph.outputs]
 
+    # What backpropagation calls
+
+    def outputs_after(self, inputs: Collection[int]) -> list[int]:
+        variables = list(self.graph.variables.values())
+        if any(position >= len(variables) for position in inputs):
+            return list(range(self.output_count))  # the graph does not say what an extra input affects
+        sources = [variables[position] for position in inputs]
+        _, wanted = steps_after(self._steps, sources, ignore_stops=self.backend_may_differentiate)
+        return [position for position, value in enumerate(self.graph.outputs) if value in wanted]
+
+    def backward_from(self, call: _core.Call, outputs: Collection[int]) -> Iterable[int]:
+        state = _state_of(call)
+        state.differentiated_outputs = outputs
+        _core.run_backward(self, call)
+        return state.reached_inputs
+
     # What a backend overrides
 
     def create_backend_state(self, call: _core.Call) -> Any:
@@ -174,11 +184,10 @@ class SubgraphOperator(_core.Operator):
         self._write_outputs(
             _core.Call(call.inputs, results, state=call.state, training=call.training, device=call.device)
         )
-        deliver(call.outputs, results, call.requests)
+        deliver_all(results, call.outputs, call.requests)
 
     def _write_outputs(self, call: _core.Call) -> None:
-        assert call.state is not None
-        state: RegionState = call.state.value
+        state = _state_of(call)
         if self._mutable and self.backend_writes_states:
             inputs = call.inputs
             state.states_before = {index: _core.copy_as(inputs[index], DENSE) for index in self._mutable}
@@ -191,17 +200,18 @@ class SubgraphOperator(_core.Operator):
         self.activity.runtime_runs += 1
         self.activity.reason = reason
         state.interpreter = state.interpreter or Interpreter(self.graph)
-        state.interpreter.forward(self._own(call.inputs), call.outputs, call.training, call.device)
+        state.interpreter.forward(self._graph_inputs(call.inputs), call.outputs, call.training, call.device)
 
     def backward(self, call: _core.Call) -> None:
-        assert call.state is not None
-        state: RegionState = call.state.value
+        state = _state_of(call)
         if state.backend_ran and self.run_backend_backward(call, state.backend_state):
+            state.reached_inputs = range(self.input_count)
             return
         interpreter = self._replay(call, state) if state.backend_ran else state.interpreter
         assert interpreter is not None
-        interpreter.backward(call)
-        count = len(self.graph.variables)
+        outputs = state.differentiated_outputs or range(self.output_count)
+        state.reached_inputs = interpreter.backward(call, outputs)
+        count = len(self.graph.variables)  # any further inputs are extra ones, which the graph does not read
         for gradient, request in zip(call.input_grads[count:], call.requests[count:], strict=True):
             if request == Request.write:
                 gradient._numpy().fill(0)
@@ -211,14 +221,15 @@ class SubgraphOperator(_core.Operator):
 
         Backends compute what inference does, and the gradient has to be that of the same function.
         """
-        inputs = self._own(call.inputs)
+        inputs = self._graph_inputs(call.inputs)
         for index in self._mutable:
             inputs[index] = _core.copy_as(state.states_before.get(index, inputs[index]), DENSE)
         interpreter = Interpreter(self.graph)
         interpreter.forward(inputs, _allocate_like(call.outputs), False, call.device)
         return interpreter
 
-    def _own(self, inputs: list[NDArray]) -> list[NDArray]:
+    def _graph_inputs(self, inputs: list[NDArray]) -> list[NDArray]:
+        """All but the extra ones."""
         return inputs[: len(self.graph.variables)]
 
 
@@ -241,6 +252,7 @@ def make_operator(
             raise MXNetError("a node can hold only one subgraph, which needs at least one output")
         if isinstance(definition.create, NeedsGraph):
             return definition.create.build(attributes, tuple(subgraphs[0]))
+        inputs = _count_inputs(subgraphs[0], attributes)
     except MXNetError as error:
         raise failure(definition.name, "reading the subgraph", str(error), attributes) from error.__cause__
 
@@ -248,9 +260,6 @@ def make_operator(
     graph_attribute = {GRAPH_ATTRIBUTE: library_json(subgraphs[0])} if definition.attributes is None else {}
     op = definition.configure({**attributes, **graph_attribute})
     op.attributes = dict(attributes)
-    inputs = sum(node.op is None for node in ordered_nodes(subgraphs[0])) + int(
-        attributes.get(EXTRA_INPUTS, 0)
-    )
     if (op.input_count, op.output_count) != (inputs, len(subgraphs[0])):
         reason = (
             f"it has {op.input_count} inputs and {op.output_count} outputs, but the region has {inputs} and "

@@ -19,8 +19,9 @@ from ..symbol._symbol import Symbol
 from . import backends
 from .cutting import Cut, Heads, copy_graph
 from .job import Job
-from .operator import IN_TRAINING, NeedsGraph, RecentCache, SubgraphOperator
+from .operator import IN_TRAINING, NeedsGraph, SubgraphOperator
 from .partition import ExplainingStrategy, Unsupported
+from .recent import RecentCache
 from .regions import GroupSelector, Selector
 from .views import Node, view_nodes
 
@@ -101,7 +102,7 @@ class PythonRegion(SubgraphOperator):
         return kernel
 
     def run_backend(self, call: _core.Call, backend_state: Any) -> str | None:
-        inputs, outputs = self._own(call.inputs), call.outputs
+        inputs, outputs = self._graph_inputs(call.inputs), call.outputs
         if call.training:
             return IN_TRAINING
         kernel = self._kernels.get(tuple((x.shape, x._dtype) for x in inputs), lambda: self._compile(inputs))

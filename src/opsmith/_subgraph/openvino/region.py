@@ -11,8 +11,9 @@ from ...ndarray import NDArray
 from ...symbol._program import infer_specs
 from ..cutting import Heads
 from ..job import Facts
-from ..operator import IN_TRAINING, RecentCache, SubgraphOperator
+from ..operator import IN_TRAINING, SubgraphOperator
 from ..partition import Unsupported
+from ..recent import RecentCache
 from .package import core, openvino
 from .translation import check_node, translate, weight_inputs
 
