@@ -4,22 +4,66 @@ A function is made when it is first asked for, so a load costs the same however 
 """
 
 import sys
-from collections.abc import Callable
 from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from . import _registry
 from ._registry import Definition
 
-MakeFunction = Callable[[Definition, str], object]
+if TYPE_CHECKING:
+    from inspect import Signature
+
+# Each submodule of mx.nd and mx.sym, and what the registered names of its operators start with.
+_PREFIXES = {"op": "", "_internal": ""} | {name: f"_{name}_" for name in _registry.NAMESPACES}
+
+Result = TypeVar("Result", covariant=True)
+
+
+class Served(Protocol[Result]):
+    """For type checkers, which cannot see the registry: an operator's function, or a submodule of them."""
+
+    __name__: str
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Result: ...
+
+    def __getattr__(self, name: str) -> Self: ...
+
+
+class RegisteredFunction:
+    """What makes an operator's function look like a plain one. mx.nd and mx.sym each add the call itself."""
+
+    _INPUT_TYPE: ClassVar[str]
+    _EXTRA_KEYWORDS: ClassVar[tuple[str, ...]]  # those that are not the operator's own
+
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = property(cls._docstring)  # type: ignore[assignment]  # a __doc__ is never inherited
+
+    def __init__(self, definition: Definition, name: str) -> None:
+        self._definition = definition
+        self.__name__ = self.__qualname__ = name
+
+    def _docstring(self) -> str:
+        from ._signatures import docstring
+
+        return docstring(self._definition, self._INPUT_TYPE)
+
+    @property
+    def __signature__(self) -> "Signature":
+        from ._signatures import signature
+
+        return signature(self._definition, self._EXTRA_KEYWORDS)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        return self  # having this method makes help() show the signature
 
 
 class _Namespace:
     """Serves, as attributes of one module, the operators whose registered names start with a prefix."""
 
-    def __init__(self, module: ModuleType, prefix: str, make_function: MakeFunction) -> None:
+    def __init__(self, module: ModuleType, prefix: str, function_class: type[RegisteredFunction]) -> None:
         self._module = module
         self._prefix = prefix
-        self._make_function = make_function
+        self._function_class = function_class
         self._made: set[str] = set()
         vars(module).update(__getattr__=self._find, __dir__=self._list)
         _registry.observers.append(self._forget)
@@ -41,7 +85,9 @@ class _Namespace:
         if not self._offers(name):
             hint = "" if name.startswith("_") else _registry.suggestion(name, self._list())
             raise AttributeError(f"module {self._module.__name__!r} has no attribute {name!r}{hint}")
-        function = self._make_function(_registry.operators[self._prefix + name], name)
+        # help() takes its heading from an object's class, so each function gets a class of its own.
+        own_class = type(f"function {name}", (self._function_class,), {"__module__": self._module.__name__})
+        function = own_class(_registry.operators[self._prefix + name], name)
         setattr(self._module, name, function)
         self._made.add(name)
         return function
@@ -53,13 +99,19 @@ class _Namespace:
             delattr(self._module, name)
 
 
-def expose_operators(package_name: str, make_function: MakeFunction) -> None:
+def expose_operators(package_name: str, function_class: type[RegisteredFunction]) -> None:
     """Equip a package and its operator submodules, creating those that have no file of their own."""
     package = sys.modules[package_name]
-    _Namespace(package, "", make_function)
-    prefixes = {"op": "", "_internal": ""} | {name: f"_{name}_" for name in _registry.NAMESPACES}
-    for name, prefix in prefixes.items():
+    _Namespace(package, "", function_class)
+    for name, prefix in _PREFIXES.items():
         full_name = f"{package_name}.{name}"
         module = sys.modules.setdefault(full_name, ModuleType(full_name, "Operators from the registry."))
         setattr(package, name, module)
-        _Namespace(module, prefix, make_function)
+        _Namespace(module, prefix, function_class)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether mx.nd or mx.sym uses the name for something that is no operator, such as `zeros`."""
+    from . import ndarray, symbol
+
+    return name in _PREFIXES or name in ndarray.__all__ or name in symbol.__all__

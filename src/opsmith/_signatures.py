@@ -12,14 +12,25 @@ _Kind = inspect.Parameter
 
 
 def _default_value(attribute: Parameter) -> object:
+    """The default as a caller would write it. The registry has only its text."""
     if attribute.default is None:
         return _Kind.empty
+    if attribute.type == "str":
+        return attribute.default
     with contextlib.suppress(ValueError, SyntaxError):
-        if attribute.type.startswith("float"):
+        if attribute.type.startswith("float") and attribute.default != "None":
             return float(attribute.default)
-        if attribute.type != "str":
-            return ast.literal_eval(attribute.default)
-    return attribute.default
+        return ast.literal_eval(attribute.default)
+    return attribute.default  # a bare word, such as one of an enumeration
+
+
+def _attributes_to_give(definition: Definition) -> list[Parameter]:
+    """The number of inputs is filled in for the caller, so it must not be shown as required."""
+    return [
+        attribute
+        for attribute in definition.attributes or ()
+        if attribute.name != definition.count_attribute or attribute.default is not None
+    ]
 
 
 def signature(definition: Definition, extra_keywords: tuple[str, ...]) -> inspect.Signature:
@@ -40,7 +51,7 @@ def signature(definition: Definition, extra_keywords: tuple[str, ...]) -> inspec
         add(parameter.name, _Kind.POSITIONAL_OR_KEYWORD, None)
     # Python cannot show a required parameter after an optional one, unless it is keyword-only.
     keyword_only = definition.inputs is None
-    for parameter in definition.attributes or ():
+    for parameter in _attributes_to_give(definition):
         keyword_only |= parameter.default is None
         add(
             parameter.name,
@@ -55,8 +66,9 @@ def signature(definition: Definition, extra_keywords: tuple[str, ...]) -> inspec
 
 
 def docstring(definition: Definition, input_type: str) -> str:
+    """The description, and then the parameters in NumPy's layout."""
     entries = [(f"{p.name} : {input_type}", p.description) for p in definition.inputs or ()]
-    for p in definition.attributes or ():
+    for p in _attributes_to_give(definition):
         default = "required" if p.default is None else f"default {_default_value(p)!r}"
         entries.append((f"{p.name} : {p.type}, {default}", p.description))
 

@@ -1,8 +1,14 @@
-"""Arrays, and every registered operator as a function that runs at once. Also known as ``mx.nd``."""
+"""Arrays, and every registered operator as a function that runs at once. Also known as ``mx.nd``.
+
+Throughout, ``ctx`` is the device of a new array, by default the :func:`~opsmith.context.current_context`.
+``dtype`` is float32 by default, and may be float16, float64, uint8, int8, int32 or int64. ``stype`` is a
+storage type (see :attr:`NDArray.stype`), and ``out`` an array to fill in place of a new one.
+"""
 
 from typing import TYPE_CHECKING, Any
 
 from .._arithmetic import maximum, minimum, power
+from .._namespaces import Served as _Served
 from .._namespaces import expose_operators
 from . import random, sparse
 from ._array import NDArray
@@ -39,5 +45,5 @@ __all__ = [
 expose_operators(__name__, _OperatorFunction)
 
 if TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any: ...
+    # Most operators return one array. The rest return a list, which unpacks and is indexed in the same way.
+    def __getattr__(name: str) -> _Served[NDArray | Any]: ...

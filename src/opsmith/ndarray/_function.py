@@ -2,41 +2,23 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _core, _registry
 from .._arguments import attribute_texts, bind_arguments, wrong_input_count
-from .._registry import Definition, failure
+from .._namespaces import RegisteredFunction
+from .._registry import failure
 from .._tape import invoke
 from ..context import _device_of
 from ._dlpack import as_ndarray, is_array
 
-if TYPE_CHECKING:
-    import inspect
 
-
-class OperatorFunction(_core.Function):
+class OperatorFunction(_core.Function, RegisteredFunction):
     # The core makes the common call by itself (src/core/python/function_type.cc), asking `_configure` only
     # about attributes that it has not met lately. It hands every other call to `_call`.
 
-    def __init__(self, definition: Definition, name: str) -> None:
-        self._definition = definition
-        self.__name__ = self.__qualname__ = name
-
-    @property
-    def __signature__(self) -> "inspect.Signature":
-        from .._signatures import signature
-
-        return signature(self._definition, ("out", "name"))
-
-    @property
-    def __doc__(self) -> str:  # type: ignore[override]
-        from .._signatures import docstring
-
-        return docstring(self._definition, "NDArray")
-
-    def __get__(self, instance: object, owner: type | None = None) -> "OperatorFunction":
-        return self  # having this method makes help() show the object as a function
+    _INPUT_TYPE = "NDArray"
+    _EXTRA_KEYWORDS = ("out", "name")
 
     def __repr__(self) -> str:
         return f"<operator {self._definition.name}>"
@@ -53,6 +35,7 @@ class OperatorFunction(_core.Function):
         destinations = [] if out is None else list(out) if isinstance(out, list | tuple) else [out]
         if not all(map(is_array, destinations)):
             raise failure(self._definition.name, "the call", f"out= takes arrays, not {type(out).__name__}")
+        # An operator runs where its inputs are. One without any, such as a sampler, is told with ctx=.
         has_inputs = any(map(is_array, (*args, *keywords.values())))
         device = 0 if has_inputs else _device_of(keywords.pop("ctx", None))
 
@@ -68,4 +51,5 @@ class OperatorFunction(_core.Function):
 
 @functools.cache
 def builtin_function(name: str) -> OperatorFunction:
+    """For the methods of arrays, which keep their meaning when a library takes over an operator's name."""
     return OperatorFunction(_registry.builtins[name], name)

@@ -1,14 +1,14 @@
 """An operator as a function of symbols: calling it adds a node to a graph."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
 from .._arguments import attribute_text, bind_arguments, wrong_input_count
+from .._namespaces import RegisteredFunction
 from .._registry import Definition, failure
-from .._signatures import docstring, signature
 from ._graph import Entry, Node
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Keywords that describe the node rather than the operator. MXNet stores them as `__lr_mult__` and so on.
 ANNOTATIONS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
 
+# Numbers the nodes that were given no name: relu0, relu1 and so on.
 _counters: defaultdict[str, "count[int]"] = defaultdict(count)
 
 
@@ -27,6 +28,7 @@ def annotated(attributes: Mapping[str, Any]) -> dict[str, Any]:
 def compose(
     definition: Definition, function_name: str, args: Sequence[object], kwargs: Mapping[str, Any]
 ) -> "Symbol":
+    """The outputs of a new node. An input that is left out becomes a variable, named after the node."""
     from ._symbol import Symbol
 
     keywords = dict(kwargs)
@@ -63,27 +65,17 @@ def compose(
     return Symbol(Node(name, user_attributes | op.attributes, definition, op, tuple(inputs)).outputs)
 
 
-class SymbolFunction:
+class SymbolFunction(RegisteredFunction):
     # An object rather than a closure, because pickle would look a closure up by its name.
 
-    def __init__(self, definition: Definition, name: str) -> None:
-        self._definition = definition
-        self.__name__ = self.__qualname__ = name
-        self.__doc__ = docstring(definition, "Symbol")
-        self.__signature__ = signature(definition, ("name", "attr"))
+    _INPUT_TYPE = "Symbol"
+    _EXTRA_KEYWORDS = ("name", "attr")
 
     def __call__(self, /, *args: object, **kwargs: Any) -> "Symbol":
         return compose(self._definition, self.__name__, args, kwargs)
-
-    def __get__(self, instance: object, owner: type | None = None) -> "SymbolFunction":
-        return self  # having this method makes help() show the object as a function
 
     def __repr__(self) -> str:
         return f"<symbolic operator {self._definition.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SymbolFunction, (self._definition, self.__name__)
-
-
-def make_function(definition: Definition, name: str) -> Callable[..., "Symbol"]:
-    return SymbolFunction(definition, name)
