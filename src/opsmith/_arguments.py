@@ -8,6 +8,7 @@ import numpy as np
 from . import _core
 from ._dtypes import dtype_code, dtype_name
 from ._registry import Definition, failure
+from ._wording import counted
 
 
 def attribute_text(value: object) -> str:
@@ -24,6 +25,7 @@ def attribute_text(value: object) -> str:
 def attribute_texts(
     definition: Definition, keywords: Mapping[str, object], input_count: int
 ) -> dict[str, str]:
+    """The attributes of a call. `name` is accepted, as in MXNet, but is no attribute."""
     texts = {key: attribute_text(value) for key, value in keywords.items() if key != "name"}
     dtype: Any = keywords.get("dtype")
     if isinstance(dtype, type | np.dtype) and any(p.name == "dtype" for p in definition.attributes or ()):
@@ -52,6 +54,7 @@ def bind_arguments(
     def refuse(reason: str) -> Exception:
         return failure(definition.name, "the call", reason)
 
+    # By position, the inputs come first and then the attributes, in the order of their declaration.
     count = 0
     while count < len(args) and (
         is_input(args[count]) or (args[count] is None and count < len(declared_inputs))
@@ -62,7 +65,7 @@ def bind_arguments(
         raise refuse(f"argument {count} must be {input_kind}, not {type(rest[0]).__name__}")
 
     keywords = dict(zip(declared_attributes, rest, strict=False))
-    named = {}
+    named = {}  # the inputs that were given by keyword
     for key, value in kwargs.items():
         if key in keywords:
             raise refuse(f"{key!r} was given twice")
@@ -73,6 +76,7 @@ def bind_arguments(
         elif value is not None:
             raise refuse(f"{key!r} must be {input_kind}, not {type(value).__name__}")
 
+    # Only the configured operator knows its inputs, since an attribute such as no_bias can change them.
     while positional and positional[-1] is None:
         positional.pop()
     op = definition.configure(attribute_texts(definition, keywords, len(positional) + len(named)))
@@ -95,8 +99,8 @@ def bind_arguments(
 
 def wrong_input_count(op: _core.Operator, inputs: Sequence[object]) -> Exception:
     given = sum(value is not None for value in inputs)
-    reason = f"it takes {op.input_count} input{'s' * (op.input_count != 1)}, but was given {given}"
+    reason = f"it takes {counted(op.input_count, 'input')}, but was given {given}"
     missing = [name for name, value in zip(op.input_names, inputs, strict=False) if value is None]
-    return failure(
-        op.name, "the call", reason + (f"; missing: {', '.join(missing)}" if missing else ""), op.attributes
-    )
+    if missing:
+        reason += f"; missing: {', '.join(missing)}"
+    return failure(op.name, "the call", reason, op.attributes)

@@ -1,14 +1,13 @@
 """`%%opsmith`: a notebook cell of C++ that is built and loaded when it runs."""
 
 import shlex
-import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import _registry, _settings
+from ._cache import digest, write_whole
 from .base import MXNetError
 from .library import build
-from .library._compiler import digest
 from .library._load import open_library, register_library
 
 if TYPE_CHECKING:
@@ -19,12 +18,7 @@ def _save(cell: str, name: str) -> Path:
     # The first line stands for `%%opsmith`, so that the compiler's line numbers are the cell's own.
     text = f"// %%opsmith\n{cell}"
     source = _settings.cache_dir() / "cells" / digest([text]) / name
-    if not source.exists():
-        source.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=source.parent, delete=False) as partial:
-            partial.write(text.encode())
-        Path(partial.name).replace(source)
-    return source
+    return source if source.exists() else write_whole(source, text.encode())
 
 
 def opsmith(line: str, cell: str) -> None:
@@ -38,7 +32,7 @@ def opsmith(line: str, cell: str) -> None:
     name = "cell.cu" if "--cuda" in words else "cell.cc"
     try:
         library = open_library(build(_save(cell, name), flags=["-iquote.", *flags]))
-        library._origin = "a cell"
+        library._origin = "a cell"  # one origin for all, so that redefining an operator does not warn
         register_library(library)
     except MXNetError as error:
         # IPython shows these lines in place of a traceback, which would only hide the compiler's message.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core
+from ._wording import did_you_mean
 from .base import MXNetError
 
 if TYPE_CHECKING:
@@ -26,13 +27,13 @@ class Definition:
     """An operator before its attributes are chosen. A foreign binary declares nothing but its name."""
 
     name: str
-    create: Callable[[Mapping[str, str]], _core.Operator]
+    create: Callable[[Mapping[str, str]], _core.Operator]  # from the attributes, as text
     description: str = ""
     inputs: tuple[Parameter, ...] | None = None  # None if undeclared, or if there may be any number
     attributes: tuple[Parameter, ...] | None = None  # None if undeclared
     aliases: tuple[str, ...] = ()
     count_attribute: str | None = None  # an attribute that callers fill with the number of inputs
-    library: "Library | None" = None
+    library: "Library | None" = None  # None if it is built in, or written in Python
     replayable: bool = False  # any state serves one forward and its backward, so forward can rebuild it
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -138,7 +139,5 @@ def resolve(op: object) -> Definition:
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
-    return f"; did you mean {close[0]!r}?" if close else "; if a library provides it, load that first"
+    """How to end the message about an operator that does not exist."""
+    return did_you_mean(name, known) or "; if a library provides it, load that first"

@@ -1,7 +1,9 @@
+import subprocess
 from pathlib import Path
 
 from click.testing import CliRunner
 
+import opsmith as mx
 from opsmith._cli import main
 
 
@@ -15,6 +17,16 @@ def test_build_then_inspect(write_operator, tmp_path):
     listing = opsmith("inspect", tmp_path / "out.so").output
     assert "contrib.listed(data=None)" in listing
     assert "1 input, 1 output, no backward" in listing
+
+
+def test_the_first_word_after_the_double_dash_may_be_a_file_to_link(write_operator, tmp_path):
+    helper = ["c++", "-c", "-fPIC", "-xc", "-", "-o", tmp_path / "helper.o"]
+    subprocess.run(helper, input=b"int answer(void) { return 42; }", check=True)
+    source = write_operator("answer()", "linked", file="v1.a.cc", prelude='extern "C" int answer();')
+    result = opsmith("build", source, "--", tmp_path / "helper.o")
+    assert result.exit_code == 0, result.stderr
+    mx.library.load(result.stdout.strip(), verbose=False)
+    assert mx.nd.linked(mx.nd.zeros(1)).asscalar() == 42
 
 
 def test_failures_are_one_message_and_lose_nothing(write_operator):

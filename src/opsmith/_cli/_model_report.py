@@ -9,6 +9,7 @@ from pathlib import Path
 from .._formats import files, params, saved_graph, symbol_json
 from .._formats.saved_graph import UNMARKED_VERSION, SavedGraph
 from .._operators.attributes import SHAPE
+from .._wording import counted, listed
 from ..base import MXNetError
 from ..gluon._running import unread_labels
 from ..ndarray import NDArray
@@ -34,10 +35,6 @@ def _starts_like(path: Path, magic: bytes) -> bool:
         return False  # whoever opens it next says why
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _section(title: str, lines: Iterable[str]) -> Iterator[str]:
     if indented := [f"    {line}" for line in lines]:
         yield from ("", title, *indented)
@@ -53,10 +50,8 @@ def report(path: Path, params_path: Path | None) -> Iterator[str]:
     """The lines that describe a model, given either of its files."""
     is_params = path.suffix.lower() == ".params" or _starts_like(path, files.PARAMS_MAGIC)
     if is_params and params_path is None:
-        params_path, path = (
-            path,
-            path.with_name(re.sub(r"(-\d+)?(\.params)?$", "-symbol.json", path.name, count=1)),
-        )
+        params_path = path
+        path = path.with_name(re.sub(r"(-\d+)?(\.params)?$", "-symbol.json", path.name, count=1))
         if not path.is_file():
             return _describe_arrays(params_path)
     return _describe_model(path, params_path or _latest_params(path))
@@ -73,7 +68,7 @@ def _describe_arrays(path: Path) -> Iterator[str]:
     contents = params.load(path)
     arrays = contents if isinstance(contents, dict) else {str(index): x for index, x in enumerate(contents)}
     size = sum(array.size for array in arrays.values() if array is not None)
-    yield f"{path.name}: {_counted(size, 'value')} in {_counted(len(arrays), 'array')}"
+    yield f"{path.name}: {counted(size, 'value')} in {counted(len(arrays), 'array')}"
     yield from _section("Arrays", _columns((name, _array_text(array)) for name, array in arrays.items()))
 
 
@@ -90,6 +85,7 @@ def _describe_model(path: Path, params_path: Path | None) -> Iterator[str]:
     arrays = arguments | states
     graph, problems = _try_loading(saved, arrays)
 
+    # Each variable's name, and the shape that it declares.
     variables = {
         node.name: node.attributes.get("__shape__", "") for node in saved.nodes.values() if not node.op
     }
@@ -105,21 +101,20 @@ def _describe_model(path: Path, params_path: Path | None) -> Iterator[str]:
     ]
     operators = Counter(symbol_json.operator_name(node) for node in saved.all_nodes() if node.op)
 
-    yield f"{path.name}: a model of {_counted(len(saved.nodes), 'node')}, {_origin(saved.version)}"
-    yield from _section("Inputs", _columns(inputs))
     if graph:
-        yield from _section("Outputs", (graph.entries[value].name for value in graph.outputs))
+        outputs = [graph.entries[value].name for value in graph.outputs]
     else:
-        yield from _section(
-            "Outputs", (f"output {index} of {saved.nodes[node].name}" for node, index in saved.heads)
-        )
-    yield from _section("Operators", _columns((name, f"{n:4}") for name, n in operators.most_common()))
+        outputs = [f"output {index} of {saved.nodes[node].name}" for node, index in saved.heads]
     if params_path:
-        yield from _section(
-            "Parameters", _count_saved(arrays, graph.variables if graph else variables, params_path)
-        )
+        sizes = list(_count_saved(arrays, graph.variables if graph else variables, params_path))
     else:
-        yield from _section("Parameters", [_count_declared([variables[name] for name in parameters])])
+        sizes = [_count_declared([variables[name] for name in parameters])]
+
+    yield f"{path.name}: a model of {counted(len(saved.nodes), 'node')}, {_origin(saved.version)}"
+    yield from _section("Inputs", _columns(inputs))
+    yield from _section("Outputs", outputs)
+    yield from _section("Operators", _columns((name, f"{n:4}") for name, n in operators.most_common()))
+    yield from _section("Parameters", sizes)
     yield from _section("Cannot run", problems) if problems else ("", "Every operator can run.")
 
 
@@ -131,19 +126,19 @@ def _origin(version: int) -> str:
 
 def _count_saved(arrays: Mapping[str, NDArray], variables: Mapping[str, object], path: Path) -> Iterator[str]:
     sizes = [array.size for name, array in arrays.items() if name in variables]
-    yield f"{_counted(sum(sizes), 'value')} in {_counted(len(sizes), 'array')}, from {path.name}"
+    yield f"{counted(sum(sizes), 'value')} in {counted(len(sizes), 'array')}, from {path.name}"
     if unused := [name for name in arrays if name not in variables]:
         yield f"not used by the symbol: {', '.join(unused)}"
 
 
 def _count_declared(shape_texts: list[str]) -> str:
-    arrays = _counted(len(shape_texts), "array")
+    arrays = counted(len(shape_texts), "array")
     try:
         shapes = [SHAPE.parse(text) for text in shape_texts]
     except ValueError:
         shapes = [()]
     if all(shape and min(shape) > 0 for shape in shapes):
-        return f"{_counted(sum(map(math.prod, shapes)), 'value')} in {arrays}, as the symbol declares them"
+        return f"{counted(sum(map(math.prod, shapes)), 'value')} in {arrays}, as the symbol declares them"
     return f"{arrays}; to count their values, name the file with --params"
 
 
@@ -176,5 +171,5 @@ def _node_problems(saved: SavedGraph) -> list[str]:
                 nodes_by_problem[str(error).splitlines()[0]].append(node.name)
     lines = []
     for problem, names in nodes_by_problem.items():
-        lines += [problem, f"  in {names[0]}" + (f" and {len(names) - 1} more" if len(names) > 1 else "")]
+        lines += [problem, f"  in {listed(names, most=1)}"]
     return lines

@@ -7,6 +7,12 @@ from pathlib import Path
 import click
 
 from .. import library
+from ..library._build import is_linked_file
+
+
+def _is_flag(word: str) -> bool:
+    """Click has removed the double dash, so the first flag has to be known by its looks."""
+    return word.startswith("-") or is_linked_file(word)
 
 
 @click.command("build")
@@ -17,9 +23,13 @@ from .. import library
 def command(arguments: tuple[str, ...], output: Path | None) -> None:
     """Compile C++ and CUDA sources into an operator library, and print its path.
 
-    Compiler flags go after the sources and a double dash.
+    The library stays in the build cache, unless --output asks for a copy. Flags for the compiler and files
+    for the linker go after the sources and a double dash:
+
+    \b
+        opsmith build ops.cc -o libops.so -- -march=native libhelper.a
     """
-    count = next((index for index, word in enumerate(arguments) if word.startswith("-")), len(arguments))
+    count = next((index for index, word in enumerate(arguments) if _is_flag(word)), len(arguments))
     sources, flags = arguments[:count], arguments[count:]
     if output and output.resolve() in (Path(source).resolve() for source in sources):
         raise click.UsageError(f"the library would overwrite its source, {output}")

@@ -12,7 +12,14 @@ from .. import __version__, _core, _settings, library
 @click.option("--cxxflags", "item", flag_value="cxxflags", help="Print only the flags that build a library.")
 @click.option("--cache-dir", "item", flag_value="cache-dir", help="Print only the folder of the build cache.")
 def command(item: str | None) -> None:
-    """Show where things are, for your own build scripts."""
+    """Show where things are, for your own build scripts.
+
+    Without an option, it also prints the version, the compiler and the number of threads. To compile a
+    library yourself:
+
+    \b
+        c++ $(opsmith config --cxxflags) ops.cc -o libops.so
+    """
     values = {
         "version": __version__,
         "include-dir": library.include_dir(),

@@ -7,6 +7,7 @@ import click
 
 from .._registry import Definition, python_path
 from .._signatures import signature
+from .._wording import counted
 from ..base import MXNetError
 from ..library._load import load, open_library
 from ._model_report import is_model_file, report
@@ -21,10 +22,7 @@ def _describe_operator(definition: Definition) -> Iterator[str]:
     except MXNetError:
         yield "    its inputs and outputs depend on attributes that have to be given"
         return
-    facts = [
-        f"{count} {noun}{'s' * (count != 1)}"
-        for count, noun in ((op.input_count, "input"), (op.output_count, "output"))
-    ]
+    facts = [counted(op.input_count, "input"), counted(op.output_count, "output")]
     facts += [f"writes to input {index}" for index in op.mutable_inputs]
     # The ABI cannot tell whether a state class defines Backward.
     facts.append("stateful" if op.stateful else "has a backward" if op.has_backward else "no backward")
@@ -33,7 +31,7 @@ def _describe_operator(definition: Definition) -> Iterator[str]:
 
 def _describe_library(path: Path) -> Iterator[str]:
     library = open_library(path)
-    yield f"{path.name}: {len(library.operators)} operator{'s' * (len(library.operators) != 1)}"
+    yield f"{path.name}: {counted(len(library.operators), 'operator')}"
     for definition in library._definitions:
         yield ""
         yield from _describe_operator(definition)
@@ -52,8 +50,10 @@ _FILE = click.Path(path_type=Path)
 
 @click.command("inspect")
 @click.argument("path", type=_FILE)
-@click.option("--params", type=_FILE, help="A model's parameters. By default, the latest epoch beside it.")
-@click.option("--library", "libraries", type=_FILE, multiple=True, help="Load a model's custom operators.")
+@click.option("--params", type=_FILE, help="A model's .params file. By default, the latest epoch beside it.")
+@click.option(
+    "--library", "libraries", type=_FILE, multiple=True, help="A library that the model needs. Repeatable."
+)
 def command(path: Path, params: Path | None, libraries: tuple[Path, ...]) -> None:
     """Describe a library of operators, or a saved model.
 

@@ -10,7 +10,8 @@ from string import Template
 
 import click
 
-from .. import _registry, library, ndarray, symbol
+from .. import _registry, library
+from .._namespaces import is_reserved
 
 # Each file's name ends in .in, so that no tool takes a template for the real thing.
 _TEMPLATES = Path(__file__).parent / "starter"
@@ -27,7 +28,7 @@ def _checked_name(folder: Path) -> str:
         problem = "it is a keyword of Python"
     elif name in sys.stdlib_module_names or name in _PACKAGES_IN_USE:
         problem = f"it would clash with the Python module {name}"
-    elif name in (*_registry.builtins, *_registry.NAMESPACES, *ndarray.__all__, *symbol.__all__, "op"):
+    elif name in _registry.builtins or is_reserved(name):
         problem = f"Opsmith has something of that name already; try my_{name}"
     else:
         return name
@@ -48,7 +49,11 @@ def _write_project(folder: Path, name: str) -> None:
 @click.command("new")
 @click.argument("folder", metavar="NAME", type=click.Path(file_okay=False, path_type=Path))
 def command(folder: Path) -> None:
-    """Start a project in the folder NAME: an operator, its tests, and what makes a wheel of it."""
+    """Start a project in the folder NAME.
+
+    It holds an operator called NAME, its tests, and what makes a wheel of it. The folder must be new or
+    empty.
+    """
     name = _checked_name(folder)
     try:
         if folder.exists() and any(folder.iterdir()):

@@ -16,7 +16,7 @@ def command(script: Path, arguments: tuple[str, ...]) -> None:
     """Run a Python script that was written for MXNet.
 
     In the script, and in any Python that it starts, `import mxnet` gives Opsmith. A part of MXNet that
-    Opsmith does not offer can be imported, and raises an error when it is used.
+    Opsmith does not offer can be imported, and raises an error when it is used. ARGUMENTS go to the script.
     """
     folders = [str(SEARCH_PATH), *filter(None, [os.environ.get("PYTHONPATH")])]
     # Python takes this process over, so signals, tracebacks and the exit status are the script's own.

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from .. import _core, _registry
 from .._backprop import in_node
+from .._wording import counted
 from ..base import MXNetError
 from ..symbol._graph import Entry, Node, ordered_nodes
 from . import files, legacy, saved_graph
@@ -52,16 +53,20 @@ def is_loaded(node: SavedNode) -> bool:
 
 def advice(missing: Iterable[str]) -> str:
     """What to do about operators that are not loaded."""
-    is_python = {name.startswith("Custom:") for name in missing}
-    steps = ["load their library with mx.library.load"] if False in is_python else []
-    steps += ["import the module that calls mx.operator.register"] if True in is_python else []
+    is_python = [name.startswith("Custom:") for name in missing]
+    steps = []
+    if not all(is_python):
+        steps.append("load their library with mx.library.load")
+    if any(is_python):
+        steps.append("import the module that calls mx.operator.register")
     return " and ".join(steps)
 
 
 def build(saved: SavedGraph) -> tuple[Entry, ...]:
+    """Give each saved node its operator, and return the heads."""
     missing = Counter(operator_name(node) for node in saved.all_nodes() if not is_loaded(node))
     if missing:
-        listed = ", ".join(f"{name!r} ({count} node{'s' * (count != 1)})" for name, count in missing.items())
+        listed = ", ".join(f"{name!r} ({counted(count, 'node')})" for name, count in missing.items())
         raise MXNetError(f"it uses operators that are not loaded: {listed}; first {advice(missing)}")
     return _Builder().graph(saved)
 
@@ -75,9 +80,8 @@ class _Builder:
         for number, item in saved.nodes.items():
             subgraphs = tuple(map(self.graph, item.subgraphs))
             try:
-                node = make_node(
-                    item, [_entry(nodes, edge) for edge in item.inputs], subgraphs, saved.version
-                )
+                inputs = [_entry(nodes, edge) for edge in item.inputs]
+                node = make_node(item, inputs, subgraphs, saved.version)
             except MXNetError as error:
                 in_node(error, item.name)
                 raise
@@ -117,12 +121,12 @@ def make_node(
             attributes.setdefault(definition.count_attribute, str(len(inputs)))
         op = definition.configure(attributes)
 
-    if version < legacy.FIRST_TO_LIST_AUXILIARY_STATES:
+    if version < legacy.FIRST_TO_LIST_AUXILIARY_STATES:  # so make the variables that the file leaves out
         states = {index for index in op.mutable_inputs if index >= len(inputs)}
         omitted = [name for index, name in enumerate(op.input_names) if index in states]
         inputs = [*inputs, *(Entry(Node(f"{saved.name}_{name}", {}), 0) for name in omitted)]
     if len(inputs) != op.input_count:
-        reason = f"it takes {op.input_count} input{'s' * (op.input_count != 1)}, but has {len(inputs)}"
+        reason = f"it takes {counted(op.input_count, 'input')}, but has {len(inputs)}"
         raise _registry.failure(definition.name, "reading the node", reason, attributes)
     return Node(saved.name, notes | attributes, definition, op, tuple(inputs), subgraphs)
 
@@ -155,7 +159,7 @@ def write_graph(
 ) -> str:
     """The graph as JSON. A node's ID is its position in `ordered_nodes(heads)`.
 
-    Libraries are given no version, which leaves out the top-level `attrs`, and `attrs` on every node.
+    Libraries expect no top-level `attrs` (not `with_version`), but an `attrs` on every node (`always_attrs`).
     """
     members = _graph_members(heads, always_attrs, attributes_of)
     if with_version:

@@ -14,9 +14,10 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from .. import _settings
+from .._cache import digest, write_whole
 from ..base import BuildError
 from . import _cuda, _support
-from ._compiler import Compiler, digest, parse_dependencies
+from ._compiler import Compiler, parse_dependencies
 
 SOURCE_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", _cuda.SUFFIX)
 
@@ -73,12 +74,16 @@ def _joined_flags(flags: Iterable[str | os.PathLike[str]]) -> list[str]:
     return [word + joints[word] + next(words, "") if word in joints else word for word in words]
 
 
-def _is_linked_file(flag: str) -> bool:
-    return not flag.startswith("-") and any(suffix in _LINKED_SUFFIXES for suffix in Path(flag).suffixes)
+def is_linked_file(word: str) -> bool:
+    """Such as `helper.o` or `libm.so.6`."""
+    path = Path(word)
+    if word.startswith("-") or path.suffix in SOURCE_SUFFIXES:
+        return False
+    return any(suffix in _LINKED_SUFFIXES for suffix in path.suffixes)
 
 
 def _is_for_linker(flag: str) -> bool:
-    return flag.startswith(("-l", "-L", "-Wl,")) or _is_linked_file(flag)
+    return flag.startswith(("-l", "-L", "-Wl,")) or is_linked_file(flag)
 
 
 def _needs_nvcc(sources: Sequence[Path]) -> bool:
@@ -86,12 +91,13 @@ def _needs_nvcc(sources: Sequence[Path]) -> bool:
 
 
 class _Compiled(NamedTuple):
-    objects: list[Path]
+    objects: list[Path]  # what the step made: object files or, after linking, the library
     files_read: list[Path]
     messages: str
 
 
 def _compile(compiler: Compiler, source: Path, flags: Sequence[str], stem: Path) -> _Compiled:
+    """Compile one source to `stem`.o. The result also lists the support code to link it with."""
     host_flags = [flag for flag in flags if not _cuda.is_own_flag(flag)]
     headers, may_force = _support.headers_used(compiler, source, host_flags)
     supports = [_support.prepare(compiler, header, host_flags) for header in headers]
@@ -110,44 +116,39 @@ def _compile(compiler: Compiler, source: Path, flags: Sequence[str], stem: Path)
     return _Compiled([object_file, *(support.object_file for support in supports)], files_read, messages)
 
 
+def _link(compiler: Compiler, objects: Sequence[Path], flags: Sequence[str], library: Path) -> str:
+    """Returns the linker's warnings."""
+    script = library.with_name("exports")
+    script.write_text(_VERSION_SCRIPT)
+    exports = ["-Xlinker", f"--version-script={script}"]
+    return compiler.run(
+        ["-shared", "-pthread", *objects, *flags, *exports, "-o", library], f"linking {library.name}"
+    )
+
+
 def _compile_and_link(
     compiler: Compiler, sources: Sequence[Path], flags: Sequence[str], library: Path
 ) -> _Compiled:
     compile_flags = [*BASE_FLAGS, *(flag for flag in flags if not _is_for_linker(flag))]
-    scratch = library.parent
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         jobs = [
-            pool.submit(_compile, compiler, s, compile_flags, scratch / str(i)) for i, s in enumerate(sources)
+            pool.submit(_compile, compiler, source, compile_flags, library.with_name(str(number)))
+            for number, source in enumerate(sources)
         ]
         results = [job.result() for job in jobs]
 
     objects = list(dict.fromkeys(path for result in results for path in result.objects))
-    (scratch / "exports").write_text(_VERSION_SCRIPT)
     link_flags = [flag for flag in flags if not flag.startswith("-include") and not _cuda.is_own_flag(flag)]
     if _needs_nvcc(sources):
         link_flags += _cuda.link_flags(_cuda.find_nvcc())
-    messages = compiler.run(
-        [
-            "-shared",
-            "-pthread",
-            *objects,
-            *link_flags,
-            "-Xlinker",
-            f"--version-script={scratch / 'exports'}",
-            "-o",
-            library,
-        ],
-        f"linking {library.name}",
-    )
-    ours = (
-        _support.INCLUDE_DIR,
-        _settings.cache_dir() / "support",
-    )  # these are covered by the headers' digest
+    messages = "".join(result.messages for result in results) + _link(compiler, objects, link_flags, library)
+
+    ours = (_support.INCLUDE_DIR, _support.support_dir())  # the headers' digest covers these
     files = [
         path for result in results for path in result.files_read if not any(map(path.is_relative_to, ours))
     ]
-    files += [Path(flag).absolute() for flag in flags if _is_linked_file(flag)]
-    return _Compiled([library], list(dict.fromkeys(files)), "".join(r.messages for r in results) + messages)
+    files += [Path(flag).absolute() for flag in flags if is_linked_file(flag)]
+    return _Compiled([library], list(dict.fromkeys(files)), messages)
 
 
 def _contents_digest(files: Sequence[Path]) -> str:
@@ -157,11 +158,11 @@ def _contents_digest(files: Sequence[Path]) -> str:
 
 
 def _shortened(messages: str, sources: Sequence[Path]) -> str:
-    for folder in sorted(
-        {_support.INCLUDE_DIR, *(source.parent for source in sources)} - {Path("/")}, reverse=True
-    ):
+    """The compiler's messages without the folders, which the reader knows or has no use for."""
+    folders = {_support.INCLUDE_DIR, *(source.parent for source in sources)} - {Path("/")}
+    for folder in sorted(folders, reverse=True):  # an inner folder before the one that holds it
         messages = messages.replace(f"{folder}/", "")
-    return re.sub(re.escape(str(_settings.cache_dir() / "support")) + r"/\w+/", "", messages)
+    return re.sub(re.escape(str(_support.support_dir())) + r"/\w+/", "", messages)
 
 
 def _build_version(
@@ -171,6 +172,7 @@ def _build_version(
     compilers = compiler.identity + (_cuda.find_nvcc().identity if _needs_nvcc(sources) else "")
     # Relative paths in the flags mean something else in another folder.
     recipe = digest([compilers, _support.headers_digest(), *BASE_FLAGS, *flags, Path.cwd() if flags else ""])
+    # Only compiling shows which headers the sources include, so the latest build left a list of them.
     file_list = folder / f"{recipe}.json"
     name = f"lib{sources[0].stem}.so"
 
@@ -192,8 +194,7 @@ def _build_version(
             library = folder / digest([built.read_bytes()]) / name
         library.parent.mkdir(exist_ok=True)
         built.replace(library)
-        (Path(scratch) / "files").write_text(json.dumps(list(map(str, files))))
-        (Path(scratch) / "files").replace(file_list)
+        write_whole(file_list, json.dumps(list(map(str, files))).encode())
     if messages:
         warnings.warn(f"the compiler warns:\n{_shortened(messages, sources).rstrip()}", stacklevel=3)
     return library, files
@@ -202,9 +203,13 @@ def _build_version(
 def build(*sources: str | os.PathLike[str], flags: Iterable[str | os.PathLike[str]] = ()) -> Path:
     """Compile C++ and CUDA sources into a library for :func:`load`, and return its path.
 
-    The sources may use either header. ``flags`` go to the compiler and the linker, after
-    ``-std=c++17 -O3``. Nothing is compiled again until a source, a header that it includes, the flags or the
-    compiler change. The very first build takes several seconds more, to precompile the header.
+    The sources may include ``mxnet/lib_api.h`` or ``opsmith/backend.h``. ``flags`` is a list of arguments
+    for the compiler and the linker, such as ``["-Iinclude", "libhelper.a"]``, which come after
+    ``-std=c++17 -O3``. A failure raises :class:`~opsmith.base.BuildError`.
+
+    Nothing is compiled again until a source, a header that it includes (other than the system's), the flags,
+    a linked file that they name or the compiler change. The very first build takes several seconds more, to
+    precompile our header.
 
     nvcc compiles the ``.cu`` sources, and gets the flags that are its own, such as ``-arch=native``. Neither
     building nor loading such a library needs a GPU.

@@ -1,26 +1,16 @@
 """Running the C++ compiler. Arguments go to it as they are: no shell reads them."""
 
-import hashlib
-import os
 import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import _settings
+from .._cache import digest
 from ..base import BuildError
-
-
-def digest(parts: Iterable[str | bytes | Path]) -> str:
-    """A short name that differs whenever any of the parts does."""
-    hashed = hashlib.sha256()
-    for part in parts:
-        data = part if isinstance(part, bytes) else os.fsencode(part)
-        hashed.update(len(data).to_bytes(8) + data)
-    return hashed.hexdigest()[:20]
 
 
 @dataclass(frozen=True)
@@ -39,11 +29,11 @@ class Compiler:
             )
         file = Path(program).resolve()
         status = file.stat()
-        return cls(
-            (program, *arguments), digest([file, *arguments, f"{status.st_size} {status.st_mtime_ns}"])
-        )
+        identity = digest([file, *arguments, f"{status.st_size} {status.st_mtime_ns}"])
+        return cls((program, *arguments), identity)
 
     def attempt(self, arguments: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
+        """Run the compiler, and leave it to the caller to judge the result."""
         return subprocess.run(
             [*self.command, *arguments],
             stdin=subprocess.DEVNULL,
@@ -53,7 +43,7 @@ class Compiler:
         )
 
     def run(self, arguments: Sequence[str | Path], doing: str) -> str:
-        """Returns the compiler's warnings."""
+        """Run the compiler and return its warnings. `doing` names the step in an error."""
         result = self.attempt(arguments)
         if result.returncode != 0:
             raise BuildError(

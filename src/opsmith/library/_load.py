@@ -5,18 +5,20 @@ import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .. import _core, _registry, _settings
+from .._cache import digest
+from .._namespaces import is_reserved
 from .._registry import Definition, Parameter
 from .._subgraph import backends
 from .._subgraph.extension import read_backends, subgraph_definition
 from ..base import MXNetError
 from . import _elf, _private_copy
 from ._build import libraries_dir
-from ._compiler import digest
 
 
 class Library:
@@ -35,7 +37,9 @@ class Library:
         self._definitions, self._backends = _read_contents(_core.SharedObject(os.fsencode(file)), self)
         self.operators = tuple(definition.name for definition in self._definitions)
         self.backends = tuple(backend.name for backend in self._backends)
-        self._origin: object = None  # libraries of one origin are versions of each other
+        # Libraries of one origin are versions of each other, and replace each other without a warning.
+        # It is the path that was loaded or, for a built library, the cache's folder for its sources.
+        self._origin: object = None
 
     def __repr__(self) -> str:
         return f"<Library {self.path.name}: {self._summary}>"
@@ -100,6 +104,7 @@ _current: dict[Path, Library] = {}  # the version last loaded from each origin
 
 
 def _capture_output_under_ipython() -> None:
+    """A notebook shows only what Python prints, so there the core has to pass on what C++ prints."""
     ipython = sys.modules.get("IPython")
     _core.capture_output(
         ipython is not None and ipython.get_ipython() is not None and _settings.CAPTURE_OUTPUT.read() != "0"
@@ -120,51 +125,52 @@ def open_library(path: str | os.PathLike[str]) -> Library:
             if key not in _opened:
                 _elf.check(content)
                 is_ours = file.is_relative_to(libraries_dir())  # already named after its content
-                _opened[key] = Library(
-                    given.absolute(), file if is_ours else _private_copy.make(file, content)
-                )
-                _opened[key]._origin = file.parent.parent if is_ours else given.absolute()
+                library = Library(given.absolute(), file if is_ours else _private_copy.make(file, content))
+                library._origin = file.parent.parent if is_ours else given.absolute()
+                _opened[key] = library
             return _opened[key]
     except (MXNetError, OSError) as error:
         raise MXNetError(f"cannot load {given}: {error}") from None
 
 
-def _warn_of_replacements(library: Library) -> None:
-    from .. import ndarray, symbol
-
+def _clashes(library: Library) -> Iterator[str]:
+    """A warning for each of the library's names that something other than its earlier version has."""
+    file = library.path.name
     for definition in library._definitions:
         for name in (definition.name, *definition.aliases):
             existing = _registry.operators.get(name)
             if existing is None:
-                if name in (*ndarray.__all__, *symbol.__all__, *_registry.NAMESPACES, "op"):
-                    problem = f"Opsmith uses the name {name} itself, so the operator is mx.nd.op.{name}"
-                    warnings.warn(f"{library.path.name}: {problem}", stacklevel=4)
+                if is_reserved(name):
+                    yield f"{file}: Opsmith uses the name {name} itself, so the operator is mx.nd.op.{name}"
             elif existing.library is None:
-                warnings.warn(f"{library.path.name} replaces the built-in operator {name}", stacklevel=4)
+                yield f"{file} replaces the built-in operator {name}"
             elif existing.library._origin != library._origin:
-                warnings.warn(
-                    f"{library.path.name} replaces the operator {name} of {existing.library.path.name}",
-                    stacklevel=4,
-                )
+                yield f"{file} replaces the operator {name} of {existing.library.path.name}"
     for name in library.backends:
         old = backends.registered.get(name)
         if old and (old.library is None or old.library._origin != library._origin):
             owner = f" of {old.library.path.name}" if old.library else ""
-            warnings.warn(f"{library.path.name} replaces the backend {name}{owner}", stacklevel=4)
+            yield f"{file} replaces the backend {name}{owner}"
+
+
+def _unregister(library: Library) -> None:
+    """Remove those of its operators and backends that no other library has replaced."""
+    for name, definition in list(_registry.operators.items()):
+        if definition.library is library:
+            _registry.unregister(name)
+    for backend in library._backends:
+        if backends.registered.get(backend.name) is backend:
+            backends.unregister(backend.name)
 
 
 def register_library(library: Library) -> None:
+    """Add an opened library's operators and backends, in place of its earlier version's."""
     with _lock:
-        _warn_of_replacements(library)  # first, since a warning may be set to raise
-        if isinstance(library._origin, Path):
-            previous = _current.get(library._origin)
-            for name in [
-                name for name, old in _registry.operators.items() if previous and old.library is previous
-            ]:
-                _registry.unregister(name)
-            for backend in previous._backends if previous else ():
-                if backends.registered.get(backend.name) is backend:
-                    backends.unregister(backend.name)
+        for clash in _clashes(library):  # first, since a warning may be set to raise
+            warnings.warn(clash, stacklevel=3)
+        if isinstance(library._origin, Path):  # a notebook's cells have no path, and only add to each other
+            if previous := _current.get(library._origin):
+                _unregister(previous)
             _current[library._origin] = library
         _registry.register(library._definitions)
         backends.registered.update({backend.name: backend for backend in library._backends})
@@ -176,7 +182,9 @@ def load(path: str | os.PathLike[str], verbose: bool = True) -> Library:
     The library is an MXNet extension, whichever header built it, or a library of backend operators. Loading
     a file again after rebuilding it gives the new code; symbols and executors made earlier keep the old.
     Its partitioners and graph passes become backends of ``optimize_for``.
+
     Replacing a built-in operator or another library's warns. If anything is wrong, nothing is added.
+    With ``verbose``, a line is printed that lists what was loaded.
     """
     library = open_library(path)
     register_library(library)

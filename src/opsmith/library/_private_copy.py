@@ -6,18 +6,17 @@ over a file that is loaded crashes the process. A copy named after its content a
 
 import contextlib
 import os
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from .. import _settings
+from .._cache import digest, write_whole
 from . import _elf
-from ._compiler import digest
 
 
-def _link_all(entries: Iterable[Path], folder: Path, leave_out: str) -> None:
+def _link_entries(source: Path, folder: Path, leave_out: str, is_wanted: Callable[[Path], bool]) -> None:
     with contextlib.suppress(PermissionError):  # a folder may be passable without being listable
-        for entry in entries:
+        for entry in filter(is_wanted, source.iterdir()):
             if entry.name != leave_out:
                 with contextlib.suppress(FileExistsError):
                     (folder / entry.name).symlink_to(entry)
@@ -31,16 +30,8 @@ def make(original: Path, content: bytes) -> Path:
     outer = _settings.cache_dir() / "loaded" / digest([original, content])
     folder = outer / (original.parent.name or "root")
     folder.mkdir(parents=True, exist_ok=True)
-    _link_all(_entries(original.parent), folder, original.name)
-    _link_all(filter(os.path.isdir, _entries(original.parent.parent)), outer, folder.name)
+    _link_entries(original.parent, folder, original.name, lambda entry: True)
+    _link_entries(original.parent.parent, outer, folder.name, os.path.isdir)
 
     copy = folder / original.name
-    if not copy.exists():
-        with tempfile.NamedTemporaryFile(dir=outer, delete=False) as partial:
-            partial.write(_elf.with_private_statics(content))
-        Path(partial.name).replace(copy)
-    return copy
-
-
-def _entries(folder: Path) -> Iterable[Path]:
-    yield from folder.iterdir()  # lazily, so that a refusal is raised inside _link_all
+    return copy if copy.exists() else write_whole(copy, _elf.with_private_statics(content))

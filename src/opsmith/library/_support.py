@@ -13,7 +13,8 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from .. import _settings
-from ._compiler import Compiler, digest, parse_dependencies
+from .._cache import digest
+from ._compiler import Compiler, parse_dependencies
 
 INCLUDE_DIR = Path(__file__).resolve().parent.parent / "include"
 INCLUDE_FLAGS = (f"-I{INCLUDE_DIR}", f"-I{INCLUDE_DIR / 'mxnet'}")
@@ -26,6 +27,11 @@ _HEADER_SPELLINGS = {EXTENSION: EXTENSION, "lib_api.h": EXTENSION, BACKEND: BACK
 class Support(NamedTuple):
     header: Path  # with its precompiled form beside it
     object_file: Path
+
+
+def support_dir() -> Path:
+    """Holds a folder for each compiler, header and set of flags."""
+    return _settings.cache_dir() / "support"
 
 
 @functools.cache
@@ -58,8 +64,9 @@ def _affects_support(flag: str) -> bool:
 
 
 def prepare(compiler: Compiler, header: str, flags: Sequence[str]) -> Support:
+    """Precompile one of our headers and compile its support code, unless an earlier build has."""
     flags = [*filter(_affects_support, flags), PREBUILT_FLAG, *INCLUDE_FLAGS]
-    folder = _settings.cache_dir() / "support" / digest([compiler.identity, headers_digest(), header, *flags])
+    folder = support_dir() / digest([compiler.identity, headers_digest(), header, *flags])
     support = Support(folder / "prelude.h", folder / "support.o")
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):

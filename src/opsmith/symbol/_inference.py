@@ -8,12 +8,12 @@ from .. import _core
 from .._backprop import in_node
 from .._dtypes import DTYPES, FLOAT32, UNKNOWN, dtype_code
 from .._operators.attributes import SHAPE, optional
-from .._registry import suggestion
+from .._wording import did_you_mean, listed
 from ..base import MXNetError
 from ..ndarray._creation import as_shape
 from ._graph import Graph
 
-Shape = tuple[int, ...] | None
+Shape = tuple[int, ...] | None  # None is an unknown rank, and -1 an unknown dimension
 Fact = TypeVar("Fact")
 
 
@@ -50,11 +50,12 @@ class Inference(Generic[Fact]):
         """Say what a variable is."""
         if name not in self.graph.variables:
             names = self.graph.variables
-            hint = suggestion(name, names) if len(names) > 20 else f"; they are {', '.join(names)}"
+            hint = f"; they are {listed(names, most=20)}{did_you_mean(name, names)}"
             raise MXNetError(f"{name!r} is not among the symbol's arguments{hint}")
         self._learn(self.graph.variables[name], fact)
 
     def _learn(self, value: int, fact: Fact, source: int | None = None) -> None:
+        """Record a fact, and queue the operations that touch the value, except the one that found it."""
         if fact == self.facts[value]:
             return
         self.facts[value] = fact
@@ -99,8 +100,8 @@ class Inference(Generic[Fact]):
     def shortfall(self) -> str:
         """What is missing, in words."""
         if unknown := self.unknown_variables():
-            listed = ", ".join(unknown[:10]) + (f" and {len(unknown) - 10} more" if len(unknown) > 10 else "")
-            return f"cannot infer the {self.what} of {listed}; give it for more of the arguments"
+            names = listed(unknown, most=10)
+            return f"cannot infer the {self.what} of {names}; give it for more of the arguments"
         entry = next(
             entry
             for entry, fact in zip(self.graph.entries, self.facts, strict=True)
@@ -154,6 +155,7 @@ def infer_shapes(graph: Graph, given: Mapping[str, Shape]) -> Inference[Shape]:
 
 
 def infer_dtypes(graph: Graph, given: Mapping[str, Any], assume_float32: bool = False) -> Inference[int]:
+    """With `assume_float32`, that is the dtype of each variable that nothing else settles."""
     inference = Inference[int](graph, "dtype", UNKNOWN, lambda dtype: dtype != UNKNOWN, _core.refine_dtypes)
     codes = {str(code): code for code in range(UNKNOWN, len(DTYPES))}
     for name, text in graph.declared("__dtype__"):
