@@ -292,6 +292,13 @@ def test_hybridize_runs_the_backend_once_at_the_next_call(backend_calls, tmp_pat
     assert backend_calls == [(["w", "x"], {}, {"level": 2})]
 
 
+def test_mxnets_hints_never_reach_the_backend(backend_calls):
+    block = scaling()
+    block.hybridize(True, "shift", True, True, True, inline_limit=1, level=2)
+    block.optimize_for(mx.nd.ones(2), backend="shift", static_alloc=True, forward_bulk_size=4)
+    assert [options for _, _, options in backend_calls] == [{"level": 2}]
+
+
 def test_optimize_for_builds_on_itself_and_adopts_parameters(backend_calls):
     block = scaling()
     weight = block.params["w"]

@@ -1,12 +1,14 @@
-"""SymbolBlock."""
+"""SymbolBlock: it keeps a graph's parameters and executors, and applies backends to the graph."""
 
+import functools
 import os
 import threading
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, Concatenate, NamedTuple, ParamSpec, overload
 
 from .. import _core, autograd
 from .._dtypes import DTYPES, UNKNOWN
+from .._wording import quoted
 from ..base import MXNetError
 from ..context import Context, cpu
 from ..model import save_checkpoint
@@ -14,12 +16,16 @@ from ..ndarray import NDArray, zeros
 from ..ndarray._dlpack import as_ndarray, is_array
 from ..symbol import Group, Symbol, load, var
 from ..symbol._inference import Shape, infer_dtypes, infer_shapes
-from ._initializers import Initializer
-from ._parameter import Parameter, ParameterDict, listed
+from ._parameter import Parameter, ParameterDict
 from ._running import Binding, run_recorded, substituted, unread_labels
 
 # A block keeps an executor for each of the latest few sets of input shapes, as each holds its own buffers.
 MOST_BINDINGS = 8
+
+# Keywords with which MXNet tunes how a block runs. They change no result, and are not for the backend.
+_TUNING_HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_size", "backward_bulk_size")
+
+_Arguments = ParamSpec("_Arguments")
 
 
 class _Spec(NamedTuple):
@@ -39,11 +45,26 @@ def _grouped(symbols: Symbol | Sequence[Symbol]) -> Symbol:
     return symbols if isinstance(symbols, Symbol) else Group(symbols)
 
 
+def _on_parameters(
+    method: Callable[Concatenate[ParameterDict, _Arguments], None],
+) -> Callable[Concatenate["SymbolBlock", _Arguments], None]:
+    """A method of ParameterDict as a method of the block, with the same signature and docstring."""
+
+    @functools.wraps(method)
+    def forward(block: "SymbolBlock", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> None:
+        method(block._params, *args, **kwargs)
+
+    return forward
+
+
 class SymbolBlock:
     """A symbol as a function of the variables in ``inputs``. Its other variables are its parameters.
 
     ``params`` supplies some or all of them, without copying: another block's :meth:`collect_params`, or a
     dict of arrays. The label of a ``SoftmaxOutput`` is neither an input nor a parameter, unless you name it.
+
+    Call the block with an array for each input. It returns the output, or a list of several, and autograd
+    follows the call. Called with symbols, it returns symbols.
 
     >>> x = mx.sym.var("x")
     >>> block = mx.gluon.SymbolBlock(x * mx.sym.var("w"), x, {"w": mx.nd.array([2, 3])})
@@ -68,8 +89,8 @@ class SymbolBlock:
                 raise MXNetError(f"the input {name!r} is listed twice")
         if not any(name in symbol._graph.variables for name in self._input_names):
             raise MXNetError(
-                f"the symbol has no variable {listed(self._input_names)}; "
-                f"it has {listed(symbol.list_inputs())}"
+                f"the symbol has no variable {quoted(self._input_names)}; "
+                f"it has {quoted(symbol.list_inputs())}"
             )
 
         self._params = ParameterDict()
@@ -80,9 +101,8 @@ class SymbolBlock:
         self._backend_is_pending = False
         self._adopt(symbol, params or {})
 
-        shapes, dtypes = self._infer(
-            dict(zip(self._input_names, map(_spec_of, variables), strict=True)), False
-        )
+        declared = dict(zip(self._input_names, map(_spec_of, variables), strict=True))
+        shapes, dtypes = self._infer(declared, is_final=False)
         for name, parameter in self._params.items():
             if parameter._array is None:
                 parameter._shape, parameter._dtype = shapes[name], dtypes[name]
@@ -96,7 +116,11 @@ class SymbolBlock:
         allow_missing: bool = False,
         ignore_extra: bool = False,
     ) -> "SymbolBlock":
-        """A block from the two files of an exported model or a checkpoint."""
+        """A block from the two files of an exported model or a checkpoint.
+
+        ``input_names`` names the variables that a call supplies, such as "data". Without ``param_file``, the
+        parameters have no values yet. The other arguments go to :meth:`load_parameters`.
+        """
         names = [input_names] if isinstance(input_names, str) else input_names
         block = SymbolBlock(load(symbol_file), [var(name) for name in names])
         if param_file is not None:
@@ -115,6 +139,7 @@ class SymbolBlock:
     # Parameters
 
     def _adopt(self, symbol: Symbol, supplied: Mapping[str, Parameter | NDArray]) -> None:
+        """Make this the block's graph, with a parameter for each variable that is no input and no label."""
         graph = symbol._graph
         labels = [name for name in unread_labels(graph) if name not in self._input_names]
         parameters = {}
@@ -143,33 +168,14 @@ class SymbolBlock:
         """The parameters by name, auxiliary states included."""
         return self._params
 
-    def initialize(
-        self,
-        init: str | Initializer | None = None,
-        ctx: Context | None = None,
-        verbose: bool = False,
-        force_reinit: bool = False,
-    ) -> None:
-        """Give a value to each parameter that has none: now, or at the first call if that settles its shape.
-
-        Weights are drawn as ``init`` says: "uniform" (the default, within 0.07), "normal", "xavier", "zeros"
-        or "ones". Names that end in ``bias``, ``beta`` or ``_mean`` get zeros, and in ``gamma`` or ``_var``
-        ones. Or ``init`` is a function ``(name, array)``, which fills every parameter.
-        """
-        self._params.initialize(init, ctx, verbose, force_reinit)
-
-    def load_parameters(
-        self,
-        filename: str | os.PathLike[str],
-        ctx: Context | None = None,
-        allow_missing: bool = False,
-        ignore_extra: bool = False,
-    ) -> None:
-        """Take the values and dtypes in a ``.params`` file. If it does not fit, nothing changes."""
-        self._params.load(filename, ctx, allow_missing, ignore_extra)
+    initialize = _on_parameters(ParameterDict.initialize)
+    load_parameters = _on_parameters(ParameterDict.load)
 
     def export(self, path: str | os.PathLike[str], epoch: int = 0, remove_amp_cast: bool = True) -> None:
-        """Write ``PATH-symbol.json`` and ``PATH-0000.params``, as any backend has left them."""
+        """Write ``PATH-symbol.json`` and ``PATH-0000.params``, as any backend has left them.
+
+        ``epoch`` is the number in the second name. ``remove_amp_cast`` has no effect.
+        """
         if self._backend_is_pending:
             raise MXNetError(
                 f"the backend {self._backend!r} has not run yet; call the block once, then export"
@@ -179,7 +185,11 @@ class SymbolBlock:
         save_checkpoint(path, epoch, self._symbol, arrays, states)
 
     def _infer(self, inputs: Mapping[str, _Spec], is_final: bool) -> tuple[dict[str, Shape], dict[str, int]]:
-        """What the inputs, and the parameters that have values, imply about every variable."""
+        """What the inputs, and the parameters that have values, imply about every variable.
+
+        If `is_final`, nothing more will be learnt: an unknown shape is an error, and an unknown dtype
+        float32.
+        """
         graph = self._symbol._graph
         known = {name: _spec_of(p._array) for name, p in self._params.items() if p._array is not None}
         known |= {name: spec for name, spec in inputs.items() if name in graph.variables}
@@ -199,10 +209,11 @@ class SymbolBlock:
         """The parameters' arrays, initialized if they were waiting for a shape, and zeros for the labels."""
         waiting = [parameter for parameter in self._params.values() if parameter._array is None]
         if lacking := [parameter.name for parameter in waiting if parameter._initializer is None]:
-            raise MXNetError(f"there is no value yet for {listed(lacking)}; load one, or call initialize()")
+            raise MXNetError(f"there is no value yet for {quoted(lacking)}; load one, or call initialize()")
         labels = {}
         if waiting or self._labels:
-            shapes, dtypes = self._infer({name: _spec_of(value) for name, value in inputs.items()}, True)
+            specs = {name: _spec_of(value) for name, value in inputs.items()}
+            shapes, dtypes = self._infer(specs, is_final=True)
             with autograd.pause():
                 for parameter in waiting:
                     parameter._initialize(shapes[parameter.name] or (), dtypes[parameter.name])
@@ -211,26 +222,28 @@ class SymbolBlock:
 
     # Backends
 
+    def _options_for(self, backend: str | None, keywords: Mapping[str, object]) -> Mapping[str, object]:
+        """As in MXNet, a backend that is given no options keeps its earlier ones."""
+        options = {key: value for key, value in keywords.items() if key not in _TUNING_HINTS}
+        return self._backend_options if not options and self._backend in (None, backend) else options
+
     def hybridize(
         self,
         active: bool = True,
         backend: str | None = None,
         clear: bool = True,
-        static_alloc: bool = False,
-        static_shape: bool = False,
-        inline_limit: int = 2,
-        forward_bulk_size: int | None = None,
-        backward_bulk_size: int | None = None,
+        *hints: object,
         **kwargs: object,
     ) -> None:
         """Have the next call run :meth:`optimize_for` first. Further keywords are the backend's options.
 
-        A block always runs as a graph with its memory planned, so the other parameters change no result.
+        A block always runs as a graph with its memory planned. So ``active`` has no effect, and neither have
+        MXNet's hints, by position or by name: ``static_alloc``, ``static_shape``, ``inline_limit``,
+        ``forward_bulk_size`` and ``backward_bulk_size``.
         ``clear`` discards its executors but, as in MXNet, does not undo what an earlier backend did.
         """
         with self._lock:
-            if kwargs or self._backend not in (None, backend):
-                self._backend_options = kwargs
+            self._backend_options = self._options_for(backend, kwargs)
             self._backend, self._backend_is_pending = backend, bool(backend)
             if clear:
                 self._bindings.clear()
@@ -241,24 +254,19 @@ class SymbolBlock:
         *args: NDArray | Symbol,
         backend: str | None = None,
         clear: bool = False,
-        static_alloc: bool = False,
-        static_shape: bool = False,
-        inline_limit: int = 2,
-        forward_bulk_size: int | None = None,
-        backward_bulk_size: int | None = None,
         **kwargs: object,
     ) -> None:
         """Replace the graph by what a backend makes of it, without running it. Each call builds on the last.
 
         The inputs are arrays, or variables that declare a shape. The block adopts the parameters that a pass
-        creates, and lets go of those that it drops. Further keywords are the backend's options.
+        creates, and lets go of those that it drops. Further keywords are the backend's options, except
+        the hints of :meth:`hybridize`. Those, and ``clear``, have no effect.
         """
         if not backend:
             raise ValueError("optimize_for needs the name of a backend, as in backend='openvino'")
         inputs = self._by_name((x, *args))
         with self._lock:
-            options = kwargs or (self._backend_options if self._backend in (None, backend) else {})
-            self._apply_backend(backend, options, inputs)
+            self._apply_backend(backend, self._options_for(backend, kwargs), inputs)
 
     def _apply_backend(
         self, backend: str, options: Mapping[str, Any], inputs: Mapping[str, NDArray | Symbol]
@@ -283,7 +291,7 @@ class SymbolBlock:
         accounted_for = {*supplied, *self._input_names, *self._labels}
         if lacking := [name for name in symbol.list_inputs() if name not in accounted_for]:
             raise MXNetError(
-                f"the backend {backend!r} added {listed(lacking)} to the graph, but gave no array"
+                f"the backend {backend!r} added {quoted(lacking)} to the graph, but gave no array"
             )
         self._adopt(symbol, supplied)
         self._backend, self._backend_options, self._backend_is_pending = backend, options, False
@@ -293,7 +301,7 @@ class SymbolBlock:
     def _by_name(self, values: Sequence[Any]) -> dict[str, Any]:
         names = self._input_names
         if len(values) != len(names):
-            raise MXNetError(f"the block takes one input for each of {listed(names)}, but got {len(values)}")
+            raise MXNetError(f"the block takes one input for each of {quoted(names)}, but got {len(values)}")
         inputs = {}
         for name, value in zip(names, values, strict=True):
             if not is_array(value) and not (isinstance(value, Symbol) and len(value) == 1):
@@ -301,6 +309,10 @@ class SymbolBlock:
             inputs[name] = value if isinstance(value, Symbol) else as_ndarray(value)
         return inputs
 
+    @overload
+    def __call__(self, first: Symbol, /, *args: Symbol) -> Symbol | Any: ...
+    @overload
+    def __call__(self, *args: object) -> NDArray | Any: ...
     def __call__(self, *args: Any) -> Any:
         """The output, or a list of several, in new arrays. Given symbols, it returns symbols."""
         inputs = self._by_name(args)

@@ -9,8 +9,8 @@ from ..ndarray import NDArray, random
 Initializer = Callable[[str, NDArray], object]  # given a parameter's name, it fills the array
 
 
-def _constant(value: float) -> Initializer:
-    return lambda name, array: array.__setitem__(..., value)
+def _fill(array: NDArray, values: NDArray | float) -> None:
+    array[...] = values
 
 
 def _uniform(array: NDArray, bound: float) -> None:
@@ -24,11 +24,11 @@ def _xavier(name: str, array: NDArray) -> None:
 
 
 _BY_NAME: dict[str, Initializer] = {
-    "normal": lambda name, array: array.__setitem__(..., random.normal(0, 0.01, array.shape)),
-    "ones": _constant(1),
+    "normal": lambda name, array: _fill(array, random.normal(0, 0.01, array.shape)),
+    "ones": lambda name, array: _fill(array, 1),
     "uniform": lambda name, array: _uniform(array, 0.07),
     "xavier": _xavier,
-    "zeros": _constant(0),
+    "zeros": lambda name, array: _fill(array, 0),
 }
 
 

@@ -10,16 +10,12 @@ from .. import _core
 from .._backprop import parse_request
 from .._dtypes import DTYPES, FLOAT32, UNKNOWN
 from .._formats import params
+from .._wording import quoted
 from ..base import MXNetError
 from ..context import Context, _require_cpu
 from ..ndarray import NDArray, array, save, zeros
 from . import _initializers
 from ._initializers import Initializer
-
-
-def listed(names: Collection[str]) -> str:
-    shown = ", ".join(map(repr, list(names)[:8]))
-    return shown + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
 class Parameter:
@@ -68,7 +64,7 @@ class Parameter:
         self._grad_req = request
 
     def data(self, ctx: Context | None = None) -> NDArray:
-        """The array itself. The block sees whatever is written to it."""
+        """The array itself. The block sees whatever is written to it. ``ctx`` has no effect."""
         if self._array is None:
             advice = "call the block once" if self._initializer else "load it, or call initialize()"
             raise MXNetError(f"the parameter {self.name!r} has no value yet; {advice}")
@@ -77,7 +73,7 @@ class Parameter:
         return self._array
 
     def grad(self, ctx: Context | None = None) -> NDArray:
-        """The gradient from the latest backward."""
+        """The gradient from the latest backward, or zeros before the first. ``ctx`` has no effect."""
         gradient = self._attach_grad(self.data()).grad
         if gradient is None:
             raise MXNetError(f"the parameter {self.name!r} has no gradient, because its grad_req is 'null'")
@@ -104,9 +100,8 @@ class Parameter:
         needed = self._shape if self._array is None else self._array.shape
         if needed is None:
             return
-        if len(needed) != len(shape) or any(
-            a not in (UNKNOWN, b) for a, b in zip(needed, shape, strict=True)
-        ):
+        lengths_fit = all(length in (UNKNOWN, given) for length, given in zip(needed, shape, strict=False))
+        if len(needed) != len(shape) or not lengths_fit:
             raise MXNetError(f"the parameter {self.name!r} has shape {self.shape}, and cannot take {shape}")
 
     def _take(self, values: NDArray) -> None:
@@ -163,7 +158,15 @@ class ParameterDict(Mapping[str, Parameter]):
         verbose: bool = False,
         force_reinit: bool = False,
     ) -> None:
-        """See :meth:`SymbolBlock.initialize`."""
+        """Give a value to each parameter that has none: now, or at the first call if that settles its shape.
+
+        Weights are drawn as ``init`` says: "uniform" (the default, within 0.07), "normal", "xavier", "zeros"
+        or "ones". Names that end in ``bias``, ``beta`` or ``_mean`` get zeros, and in ``gamma`` or ``_var``
+        ones. Or ``init`` is a function ``(name, array)``, which fills every parameter.
+
+        ``force_reinit`` also overwrites the parameters that have a value. ``ctx`` must be the CPU, and
+        ``verbose`` has no effect.
+        """
         _require_cpu(ctx, "a block runs")
         for parameter in self.values():
             initializer, values = _initializers.choose(init, parameter.name), parameter._array
@@ -182,25 +185,30 @@ class ParameterDict(Mapping[str, Parameter]):
         allow_missing: bool = False,
         ignore_extra: bool = False,
     ) -> None:
-        """Take the values and dtypes in a ``.params`` file. If it does not fit, nothing changes."""
+        """Take the values and dtypes in a ``.params`` file. If it does not fit, nothing changes.
+
+        With ``allow_missing``, the file need not have every parameter. With ``ignore_extra``, it may hold
+        other arrays too. ``ctx`` must be the CPU.
+        """
         _require_cpu(ctx, "a block runs")
         arguments, states = params.load_model(filename)
         saved = arguments | states
         missing = [name for name in self if name not in saved]
         extra = [name for name in saved if name not in self and name not in self._unused]
+        found = [name for name in self if name in saved]
         try:
             if missing and not allow_missing:
                 raise MXNetError(
-                    f"it has no array for {listed(missing)}; "
+                    f"it has no array for {quoted(missing)}; "
                     "name any of these that is an input, or pass allow_missing=True"
                 )
             if extra and not ignore_extra:
-                raise MXNetError(f"the model has no parameter {listed(extra)}; pass ignore_extra=True")
-            for name in filter(saved.__contains__, self):
+                raise MXNetError(f"the model has no parameter {quoted(extra)}; pass ignore_extra=True")
+            for name in found:
                 self[name]._check_shape(saved[name].shape)
         except MXNetError as error:
             raise MXNetError(f"{os.fspath(filename)} does not fit the model: {error}") from None
-        for name in filter(saved.__contains__, self):
+        for name in found:
             self[name]._take(saved[name])
 
     def save(self, filename: str | os.PathLike[str]) -> None:
