@@ -1,7 +1,11 @@
-"""The built-in operators. Those in this package are written on NumPy; the elementwise ones are C++."""
+"""The built-in operators. Those in this package are written on NumPy; most elementwise ones are C++.
+
+Read base.py and attributes.py first, and then softmax.py as an example. Importing a module adds its
+operators to DEFINITIONS.
+"""
 
 from .. import _core, _registry
-from . import (
+from . import (  # noqa: F401
     activations,
     broadcast,
     constants,
@@ -15,21 +19,6 @@ from . import (
     windows,
 )
 from .base import DEFINITIONS
-
-__all__ = [
-    "activations",
-    "broadcast",
-    "constants",
-    "custom",
-    "layout",
-    "linear",
-    "normalization",
-    "pieces",
-    "reductions",
-    "register_builtins",
-    "softmax",
-    "windows",
-]
 
 
 def register_builtins() -> None:

@@ -42,7 +42,11 @@ CURVES = {
 
 @builtin("Activation")
 class Activation(NumpyOperator):
-    """A function of each element. softrelu is ``log(1 + exp(x))``, and softsign is ``x / (1 + abs(x))``."""
+    """A nonlinear function of each element.
+
+    relu is ``max(x, 0)``, sigmoid ``1 / (1 + exp(-x))``, softrelu ``log(1 + exp(x))``, and softsign ``x / (1
+    + abs(x))``.
+    """
 
     FLOATS_ONLY = True
 
@@ -75,8 +79,7 @@ class LeakyReLU(NumpyOperator):
     upper_bound = Attribute(FLOAT, "Neither type uses this, but old files state it.", "0.334")
 
     def prepare(self) -> None:
-        self.input_count = 2 if self.act_type == "prelu" else 1
-        self.input_names = self.input_names[: self.input_count]
+        self.take_first_inputs(2 if self.act_type == "prelu" else 1)
         self.backward_reads_outputs = False
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
@@ -123,7 +126,7 @@ class Dropout(NumpyOperator):
     IGNORED_ATTRIBUTES = ("cudnn_off",)
 
     p = Attribute(FLOAT, "The chance that an element is zeroed.", "0.5")
-    mode = Attribute(one_of("training", "always"), "When to drop elements.", "training")
+    mode = Attribute(one_of("training", "always"), "Drop in training only, or in inference too.", "training")
     axes = Attribute(SHAPE, "Axes along which all elements share one draw.", "()")
 
     def prepare(self) -> None:
@@ -141,6 +144,8 @@ class Dropout(NumpyOperator):
         if inputs[0] is not None:
             self.mask_shape(inputs[0])
         return super().infer_shape(inputs, outputs)
+
+    # These take the whole call, where `compute` and `gradient` would see neither the state nor the mode.
 
     def create_state(self, call: _core.Call) -> SimpleNamespace:
         return SimpleNamespace(factors=1)  # what the latest forward multiplied by
@@ -172,7 +177,7 @@ def _per_example(array: Array) -> Array:
 
 @builtin("SoftmaxActivation")
 class SoftmaxActivation(NumpyOperator):
-    """``softmax`` as older networks spell it."""
+    """Probabilities in proportion to the input's exponentials: ``softmax`` as older networks spell it."""
 
     FLOATS_ONLY = True
 
@@ -202,7 +207,11 @@ class SoftmaxActivation(NumpyOperator):
 
 @builtin("SoftmaxOutput", "Softmax")
 class SoftmaxOutput(NumpyOperator):
-    """The ``softmax`` that ends an older classifier. No backward, for which alone the label mattered."""
+    """The ``softmax`` that ends an older classifier: each example's scores as probabilities.
+
+    In MXNet, its backward was the gradient of the cross-entropy with ``label``. Here it has no backward, so
+    the label and the attributes for training are accepted and have no effect.
+    """
 
     FLOATS_ONLY = True
     INPUTS: ClassVar[Mapping[str, str]] = {"data": "The scores.", "label": "The true classes. Never read."}

@@ -1,7 +1,7 @@
 """Typed attributes for operators written in Python. They arrive as text, like every operator's."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._dtypes import DTYPES, dtype_name
@@ -38,8 +38,19 @@ def optional(kind: Kind[T]) -> Kind[T | None]:
     return Kind(f"{kind.name} or None", lambda text: None if text == "None" else kind.parse(text))
 
 
+def _member(value: T, allowed: Container[T]) -> T:
+    if value not in allowed:
+        raise ValueError(value)
+    return value
+
+
 def one_of(*choices: str) -> Kind[str]:
-    return Kind("{" + ", ".join(map(repr, choices)) + "}", lambda text: choices[choices.index(text)])
+    return Kind("{" + ", ".join(map(repr, choices)) + "}", lambda text: _member(text, choices))
+
+
+def between(lowest: int, highest: int) -> Kind[int]:
+    allowed = range(lowest, highest + 1)
+    return Kind(f"int from {lowest} to {highest}", lambda text: _member(int(text), allowed))
 
 
 def at_least(lowest: int) -> Kind[int]:
@@ -52,7 +63,10 @@ def at_least(lowest: int) -> Kind[int]:
 
 
 class Attribute(Generic[T]):
-    """Declares an attribute in an operator's class. On an instance, the name gives the parsed value."""
+    """Declares an attribute in an operator's class. On an instance, the name gives the parsed value.
+
+    The default is text, as a caller's value would be. Without one, the attribute is required.
+    """
 
     def __init__(self, kind: Kind[T], description: str, default: str | None = None) -> None:
         self.kind = kind

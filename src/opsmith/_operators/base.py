@@ -37,7 +37,7 @@ def merged(*shapes: Dims | None) -> Dims | None:
     known = [shape for shape in shapes if shape is not None]
     if not known:
         return None
-    result = tuple(map(max, zip(*known, strict=False)))
+    result = tuple(map(max, zip(*known, strict=False)))  # any known length is larger than UNKNOWN
     for shape in known:
         if len(shape) != len(result) or any(
             dim not in (UNKNOWN, got) for dim, got in zip(shape, result, strict=True)
@@ -79,9 +79,9 @@ class NumpyOperator(_core.Operator):
     """
 
     INPUTS: ClassVar[Mapping[str, str] | None] = {"data": "The input."}  # None: any number
-    COUNT_ATTRIBUTE: ClassVar[str | None] = None
+    COUNT_ATTRIBUTE: ClassVar[str | None] = None  # the attribute that callers fill with the number of inputs
     FLOATS_ONLY: ClassVar[bool] = False
-    IGNORED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()
+    IGNORED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()  # MXNet's tuning hints, which change no result
 
     def __init__(self, name: str, attributes: Mapping[str, str]) -> None:
         super().__init__()
@@ -101,11 +101,8 @@ class NumpyOperator(_core.Operator):
                 f"{name} ({a.kind.name}, {'required' if a.default is None else f'default {a.default}'})"
                 for name, a in declared.items()
             )
-            return MXNetError(
-                f"{problem}; the valid parameters are {valid}"
-                if valid
-                else f"{problem}; the operator takes none"
-            )
+            hint = f"the valid parameters are {valid}" if valid else "the operator takes none"
+            return MXNetError(f"{problem}; {hint}")
 
         for key in given:
             is_annotation = key.startswith("__") and key.endswith("__")
@@ -120,12 +117,18 @@ class NumpyOperator(_core.Operator):
             except (ValueError, KeyError):
                 raise refuse(f"{text!r} is not a valid value for {name!r}") from None
 
+    def take_first_inputs(self, count: int) -> None:
+        """For `prepare`, when the attributes leave out the last of INPUTS, such as a bias."""
+        self.input_count = count
+        self.input_names = self.input_names[:count]
+
     # What a subclass defines
 
     def prepare(self) -> None:
         """Adjust the fields of the interface, now that the attributes are known."""
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        """Return both lists, with whatever follows from the shapes that are known."""
         shape = merged(*inputs, *outputs)
         return [shape] * len(inputs), [shape] * len(outputs)
 
@@ -180,17 +183,14 @@ def define(
     cls: type[NumpyOperator], name: str, *aliases: str, description: str = "", **arguments: Any
 ) -> None:
     """Make a built-in operator of a class. The arguments go to its constructor."""
-    inputs = (
-        None
-        if cls.INPUTS is None
-        else tuple(Parameter(key, "NDArray", text) for key, text in cls.INPUTS.items())
-    )
+    inputs = None
+    if cls.INPUTS is not None:
+        inputs = tuple(Parameter(key, "NDArray", text) for key, text in cls.INPUTS.items())
     attributes = tuple(attribute.parameter for attribute in _declared_attributes(cls).values())
     create = partial(cls, name, **arguments)
+    description = description or cls.__doc__ or ""
     DEFINITIONS.append(
-        Definition(
-            name, create, description or cls.__doc__ or "", inputs, attributes, aliases, cls.COUNT_ATTRIBUTE
-        )
+        Definition(name, create, description, inputs, attributes, aliases, cls.COUNT_ATTRIBUTE)
     )
 
 

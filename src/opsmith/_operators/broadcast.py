@@ -13,9 +13,11 @@ from .base import Array, Arrays, Dims, NumpyOperator, Shapes, conflict, define, 
 
 
 class Formula(NamedTuple):
+    """One operation. In the formulas below, x and y are its operands, and g is its output's gradient."""
+
     text: str
     value: Callable[[Array, Array], Array]
-    # From the output's gradient and both inputs. Separate, so that a number's is never computed.
+    # Separate, so that a number's gradient is never computed. A comparison has neither.
     left_gradient: Callable[[Array, Array, Array], Array] | None = None
     right_gradient: Callable[[Array, Array, Array], Array] | None = None
 
@@ -63,6 +65,15 @@ FORMULAS = {
 }
 
 
+# What a description has to add to its formula.
+_REMARKS = {
+    "div": " Integers round towards zero, and an integer divided by zero is zero.",
+    "mod": " The result has the divisor's sign, as in Python, and is zero if the divisor is.",
+    "maximum": " In a tie, the first gets the gradient.",
+    "minimum": " In a tie, the first gets the gradient.",
+}
+
+
 def _summed_to(gradient: Array, shape: Dims) -> Array:
     """An element that broadcasting repeated gets the sum of its copies' gradients."""
     padded = (1,) * (gradient.ndim - len(shape)) + shape
@@ -87,11 +98,9 @@ class Elementwise(NumpyOperator):
 
     def operand_gradient(self, side: int, output_grad: Array, inputs: Arrays) -> Array:
         rule = self.formula.right_gradient if side else self.formula.left_gradient
-        return (
-            np.asarray(rule(widened(output_grad), *self.operands(inputs)))
-            if rule
-            else np.zeros_like(output_grad)
-        )
+        if rule is None:
+            return np.zeros_like(output_grad)
+        return np.asarray(rule(widened(output_grad), *self.operands(inputs)))
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
         return [
@@ -124,7 +133,7 @@ class WithScalar(Elementwise):
 
     def __init__(self, name: str, attributes: Mapping[str, str], formula: Formula, array_side: int) -> None:
         super().__init__(name, attributes, formula)
-        self.array_side = array_side
+        self.array_side = array_side  # 0 if the array is the left operand, and 1 if it is the right
 
     def operands(self, inputs: Arrays) -> Arrays:
         if not self.is_int and inputs[0].dtype.kind != "f":
@@ -137,26 +146,28 @@ class WithScalar(Elementwise):
 
 
 def _define_family(name: str, formula: Formula) -> None:
-    def describe(text: str, how: str) -> str:
-        return f"``{text}``, {how}." + ("" if formula.left_gradient else " True is 1, and false is 0.")
+    """An operation's operators: one that broadcasts, one for equal shapes, and those that take a number."""
+    remark = _REMARKS.get(name, "") if formula.left_gradient else " True is 1, and false is 0."
 
     aliases = {"add": ["broadcast_plus"], "sub": ["broadcast_minus"]}.get(name, [])
-    how = "with axes of length 1 repeated to fit"
-    define(Broadcast, f"broadcast_{name}", *aliases, description=describe(formula.text, how), formula=formula)
+    description = f"``{formula.text}``, with axes of length 1 repeated to fit.{remark}"
+    define(Broadcast, f"broadcast_{name}", *aliases, description=description, formula=formula)
     if name in ("add", "sub", "mul", "div"):
         return  # the other forms of these are in C++
 
-    old = name.title()
-    description = describe(formula.text, "for two arrays of one shape")
-    define(Elementwise, f"_{name}", f"_{old}", description=description, formula=formula)
-    forms = [(f"_{name}_scalar", f"_{old.replace('_', '')}Scalar", "data", "scalar")]
-    if name in ("mod", "power"):
-        forms.append((f"_r{name}_scalar", f"_R{old}Scalar", "scalar", "data"))
-    for array_side, (scalar_name, alias, left, right) in enumerate(forms):
-        description = describe(formula.text.replace("lhs", left).replace("rhs", right), "element by element")
-        define(
-            WithScalar, scalar_name, alias, description=description, formula=formula, array_side=array_side
-        )
+    old_name = name.title()  # MXNet's aliases, such as _Power and _PowerScalar
+    description = f"``{formula.text}``, for two arrays of one shape.{remark}"
+    define(Elementwise, f"_{name}", f"_{old_name}", description=description, formula=formula)
+
+    def define_with_scalar(*names: str, array_side: int) -> None:
+        left, right = ("scalar", "data") if array_side else ("data", "scalar")
+        text = formula.text.replace("lhs", left).replace("rhs", right)
+        description = f"``{text}``, element by element.{remark}"
+        define(WithScalar, *names, description=description, formula=formula, array_side=array_side)
+
+    define_with_scalar(f"_{name}_scalar", f"_{old_name.replace('_', '')}Scalar", array_side=0)
+    if name in ("mod", "power"):  # for the others, another operator does as well with the sides swapped
+        define_with_scalar(f"_r{name}_scalar", f"_R{old_name}Scalar", array_side=1)
 
 
 for _name, _formula in FORMULAS.items():

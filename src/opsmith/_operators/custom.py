@@ -35,9 +35,11 @@ class PropOperator(_core.Operator):
         self.input_count, self.output_count = len(self.input_names), len(self.output_names)
         self.mutable_inputs = list(range(self._argument_count, self.input_count))
         self.stateful = self.has_backward = True
-        self.is_loss = not getattr(self._prop, "need_top_grad_", True)  # backward ignores out_grad
+        # A loss's backward ignores out_grad, which the checker and the bridges have to know.
+        self.is_loss = not getattr(self._prop, "need_top_grad_", True)
 
     def _joined(self, answer: Sequence[Sequence[Any]]) -> tuple[list[Any], list[Any]]:
+        """From the three lists that the user's inference returns to the interface's two."""
         if not isinstance(answer, tuple | list) or len(answer) not in (2, 3):
             raise MXNetError(
                 "it must return three lists: for the arguments, the outputs and the auxiliary states"

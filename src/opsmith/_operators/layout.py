@@ -20,10 +20,12 @@ from .base import (
     product,
 )
 
+# The codes that a new shape may hold in place of lengths. Reshape's description explains them.
 KEEP, INFER, KEEP_REST, MERGE, SPLIT = 0, -1, -2, -3, -4
 
 
 def _split(length: int, first: int, second: int) -> list[int]:
+    """The two lengths that an axis is split into. Either may be left to infer."""
     if first == INFER and second > 0:
         first = UNKNOWN if length == UNKNOWN else length // second
     elif second == INFER and first > 0:

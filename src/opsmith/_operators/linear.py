@@ -51,12 +51,13 @@ class Dot(Product):
         if not left or not right:
             raise conflict("both operands need at least one axis")
         _check_inner_sizes(left[0 if self.transpose_a else -1], right[-1 if self.transpose_b else 0], inputs)
-        outer = (left[1:] if self.transpose_a else left[:-1]) + (
-            right[:-1] if self.transpose_b else right[1:]
-        )
-        return inputs, [outer or (1,)]
+        rows = left[1:] if self.transpose_a else left[:-1]
+        columns = right[:-1] if self.transpose_b else right[1:]
+        return inputs, [(rows + columns) or (1,)]
 
     def matrices(self, inputs: Arrays) -> tuple[Array, Array]:
+        """Both operands with all the axes that are not summed over merged into one."""
+
         def matrix(array: Array, split: int, transposed: bool) -> Array:
             flat = widened(array).reshape(product(array.shape[:split]), product(array.shape[split:]))
             return flat.T if transposed else flat
@@ -113,9 +114,8 @@ class Gemm2(Product):
         return matrices.mT if transposed else matrices
 
     def operands(self, inputs: Arrays) -> tuple[Array, Array]:
-        return self.stacked(widened(inputs[0]), self.transpose_a), self.stacked(
-            widened(inputs[1]), self.transpose_b
-        )
+        left, right = map(widened, inputs)
+        return self.stacked(left, self.transpose_a), self.stacked(right, self.transpose_b)
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         self.stacked(outputs[0])[...] = self.alpha * np.matmul(*self.operands(inputs))
@@ -145,8 +145,7 @@ class FullyConnected(Product):
 
     def prepare(self) -> None:
         super().prepare()
-        self.input_count = 2 if self.no_bias else 3
-        self.input_names = self.input_names[: self.input_count]
+        self.take_first_inputs(2 if self.no_bias else 3)
 
     def split(self, shape: Dims) -> tuple[Dims, int]:
         """The batch axes and the number of features."""

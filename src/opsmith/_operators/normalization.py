@@ -42,7 +42,7 @@ class BatchNorm(NumpyOperator):
     }
 
     eps = Attribute(FLOAT, "Keeps the divisor away from zero.", "0.001")
-    momentum = Attribute(FLOAT, "How slowly training changed the moving statistics.", "0.9")
+    momentum = Attribute(FLOAT, "How slowly MXNet updated the moving statistics. It has no effect.", "0.9")
     fix_gamma = Attribute(BOOL, "Use 1 in place of ``gamma``.", "True")
     use_global_stats = Attribute(BOOL, "Use the moving statistics in training too.", "False")
     output_mean_var = Attribute(BOOL, "Only False is implemented.", "False")
@@ -68,6 +68,7 @@ class BatchNorm(NumpyOperator):
         return [data, *[FLOAT32 if data == FLOAT16 else data] * 4], [data]
 
     def forward(self, call: _core.Call) -> None:
+        """In training, gives `compute` the batch's statistics in place of the moving ones."""
         inputs = [array._numpy() for array in call.inputs]
         data = inputs[0]
         with np.errstate(all="ignore"):
@@ -99,7 +100,7 @@ class L2Normalization(NumpyOperator):
     eps = Attribute(FLOAT, "Keeps the divisor away from zero.", "1e-10")
     mode = Attribute(
         one_of("instance", "channel", "spatial"),
-        "Sum over all axes after the first, over axis 1, or over all axes after that one.",
+        "The axes to sum over: instance is all from 1 on, channel is 1, and spatial is all from 2 on.",
         "instance",
     )
 

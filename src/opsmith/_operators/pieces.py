@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .._dtypes import UNKNOWN
 from ..base import MXNetError
-from .attributes import BOOL, INT, SHAPE, Attribute, Kind, at_least, one_of
+from .attributes import BOOL, INT, SHAPE, Attribute, at_least, between, one_of
 from .base import (
     Arrays,
     Dims,
@@ -24,11 +24,6 @@ from .base import (
 from .layout import SameElements
 
 MOST_PIECES = 2**16
-
-
-def _count(highest: int) -> Kind[int]:
-    allowed = range(1, highest + 1)
-    return Kind(f"int from 1 to {highest}", lambda text: allowed[allowed.index(int(text))])
 
 
 def _with_length(shape: Dims, axis: int, length: int) -> Dims:
@@ -52,7 +47,7 @@ class Variadic(NumpyOperator):
     INPUTS: ClassVar[Mapping[str, str] | None] = None
     COUNT_ATTRIBUTE = "num_args"
 
-    num_args = Attribute(_count(MOST_PIECES), "The number of inputs. It is filled in for you.")
+    num_args = Attribute(between(1, MOST_PIECES), "The number of inputs. It is filled in for you.")
 
     def prepare(self) -> None:
         self.input_count = self.num_args
@@ -75,7 +70,7 @@ class AddN(Variadic):
 class Concat(Variadic):
     """Any number of arrays, joined along an axis."""
 
-    dim = Attribute(INT, "The axis.", "1")
+    dim = Attribute(INT, "The axis to join along. The inputs must agree in all the others.", "1")
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         known = [shape for shape in (*inputs, *outputs) if shape is not None]
@@ -102,10 +97,10 @@ class Concat(Variadic):
 
 @builtin("SliceChannel", "split")
 class SliceChannel(NumpyOperator):
-    """The input, cut into equal pieces along an axis."""
+    """The input, cut into equal pieces along an axis. Each piece is an output."""
 
-    num_outputs = Attribute(_count(MOST_PIECES), "The number of pieces.")
-    axis = Attribute(INT, "The axis.", "1")
+    num_outputs = Attribute(between(1, MOST_PIECES), "The number of pieces.")
+    axis = Attribute(INT, "The axis to cut along.", "1")
     squeeze_axis = Attribute(BOOL, "Remove the axis from the pieces, where it must have length 1.", "False")
 
     def prepare(self) -> None:
@@ -146,14 +141,14 @@ def _require_images(shapes: Shapes) -> None:
 
 @builtin("UpSampling")
 class UpSampling(NumpyOperator):
-    """Images with each pixel repeated in both directions."""
+    """A batch of images, (batch, channels, height, width), with each pixel repeated in both directions."""
 
     COUNT_ATTRIBUTE = "num_args"
     IGNORED_ATTRIBUTES = ("workspace",)
 
-    scale = Attribute(at_least(1), "How many times.")
+    scale = Attribute(at_least(1), "The factor by which the height and the width grow.")
     sample_type = Attribute(one_of("nearest"), "Only nearest is implemented.")
-    num_args = Attribute(_count(1), "Only one input is implemented.", "1")
+    num_args = Attribute(between(1, 1), "Only one input is implemented.", "1")
     num_filter = Attribute(INT, "It has no effect on nearest.", "0")
     multi_input_mode = Attribute(one_of("concat", "sum"), "It has no effect on one input.", "concat")
 
@@ -178,9 +173,13 @@ class UpSampling(NumpyOperator):
 
 @builtin("Crop")
 class Crop(Variadic):
-    """A rectangle of each image, as large as ``h_w`` or, if there is a second input, as its images."""
+    """A rectangle out of each image of a batch.
 
-    num_args = Attribute(_count(2), "The number of inputs. It is filled in for you.")
+    The first input is (batch, channels, height, width). The rectangle is as large as ``h_w`` or, if there is
+    a second input, as that one's images.
+    """
+
+    num_args = Attribute(between(1, 2), "The number of inputs. It is filled in for you.")
     offset = Attribute(SHAPE, "The rectangle's first row and column.", "(0, 0)")
     h_w = Attribute(SHAPE, "Its height and width.", "(0, 0)")
     center_crop = Attribute(BOOL, "Put it in the middle, whatever ``offset`` says.", "False")

@@ -56,12 +56,13 @@ class Reduction(NumpyOperator):
 
 @builtin("sum", "sum_axis")
 class Sum(Reduction):
-    """The sum along some axes, or of the whole array."""
+    """The sum along some axes, or of the whole array, which gives shape (1,)."""
 
     def prepare(self) -> None:
         self.backward_reads_inputs = self.backward_reads_outputs = False
 
     def scaled(self, values: Array, data: Array) -> Array:
+        """Nothing for a sum. A mean divides here, in forward and in backward alike."""
         return values
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
@@ -76,7 +77,7 @@ class Sum(Reduction):
 
 @builtin("mean")
 class Mean(Sum):
-    """The mean along some axes, or of the whole array."""
+    """The mean along some axes, or of the whole array, which gives shape (1,)."""
 
     def scaled(self, values: Array, data: Array) -> Array:
         return values / product([data.shape[axis] for axis in self.axes(data.ndim)])
@@ -121,22 +122,10 @@ class Position(ZeroGradient):
         np.copyto(outputs[0], np.reshape(self.find(inputs[0], self.axis), outputs[0].shape), casting="unsafe")
 
 
-_TIES = "Every element that ties for it gets the whole gradient."
-define(
-    Extreme, "max", "max_axis", description=f"The largest element along some axes. {_TIES}", pick=np.maximum
-)
-define(
-    Extreme, "min", "min_axis", description=f"The smallest element along some axes. {_TIES}", pick=np.minimum
-)
-define(
-    Position,
-    "argmax",
-    description="Where the largest element first occurs, in the input's dtype.",
-    find=np.argmax,
-)
-define(
-    Position,
-    "argmin",
-    description="Where the smallest element first occurs, in the input's dtype.",
-    find=np.argmin,
-)
+_EXTREME = "The {} element along some axes. Every element that ties for it gets the whole gradient."
+define(Extreme, "max", "max_axis", description=_EXTREME.format("largest"), pick=np.maximum)
+define(Extreme, "min", "min_axis", description=_EXTREME.format("smallest"), pick=np.minimum)
+
+_POSITION = "Where the {} element first occurs, in the input's dtype."
+define(Position, "argmax", description=_POSITION.format("largest"), find=np.argmax)
+define(Position, "argmin", description=_POSITION.format("smallest"), find=np.argmin)

@@ -49,7 +49,7 @@ class Windowed(NumpyOperator):
     layout: Attribute[str | None]
 
     def per_axis(self, name: str, given: Dims, rank: int, lowest: int) -> Dims:
-        """One number for each of the image's axes."""
+        """One number for each of the image's axes. If none is given, each is the lowest that is allowed."""
         if not 1 <= rank <= len(LAYOUTS):
             raise MXNetError(f"kernel must have one, two or three axes, not {rank}")
         if self.layout not in (None, LAYOUTS[rank - 1]):
@@ -91,7 +91,7 @@ class Convolution(Windowed):
     dilate = Attribute(SHAPE, "The step between a window's elements, for each axis. By default 1.", "()")
     pad = _PAD
     num_filter = Attribute(at_least(1), "The number of output channels.")
-    num_group = Attribute(at_least(1), "Split the channels and the filters into separate groups.", "1")
+    num_group = Attribute(at_least(1), "Split channels and filters into so many separate groups.", "1")
     no_bias = Attribute(BOOL, "Take no ``bias``.", "False")
     layout = _LAYOUT
 
@@ -104,8 +104,7 @@ class Convolution(Windowed):
         self.spans = tuple((size - 1) * step + 1 for size, step in zip(self.kernel, self.dilate, strict=True))
         if self.num_filter % self.num_group:
             raise MXNetError(f"{self.num_filter} filters cannot be split into {self.num_group} equal groups")
-        self.input_count = 2 if self.no_bias else 3
-        self.input_names = self.input_names[: self.input_count]
+        self.take_first_inputs(2 if self.no_bias else 3)
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         data = inputs[0] if inputs[0] is not None else (UNKNOWN,) * (len(self.kernel) + 2)
@@ -171,10 +170,10 @@ class Pooling(Windowed):
     }
 
     kernel = Attribute(SHAPE, "The size of a window.", "()")
-    pool_type = Attribute(one_of(*_REDUCTIONS), "What to compute.", "max")
+    pool_type = Attribute(one_of(*_REDUCTIONS), "The largest value, the mean or the sum.", "max")
     global_pool = Attribute(BOOL, "Make the whole image one window, whatever ``kernel`` says.", "False")
     pooling_convention = Attribute(
-        one_of("valid", "full"), "Whether to drop a last window that overhangs, or to keep it.", "valid"
+        one_of("valid", "full"), "A last window that overhangs is dropped (valid) or kept (full).", "valid"
     )
     stride = _STRIDE
     pad = _PAD
@@ -195,9 +194,8 @@ class Pooling(Windowed):
         if data is None:
             return inputs, outputs
         if not self.global_pool:
-            return inputs, [
-                data[:2] + self.window_counts(data, self.kernel, self.pooling_convention == "full")
-            ]
+            counts = self.window_counts(data, self.kernel, round_up=self.pooling_convention == "full")
+            return inputs, [data[:2] + counts]
         if not 3 <= len(data) <= 5 or 0 in data[2:]:
             raise conflict(
                 f"data must be a batch of images of one to three axes, not {_core.shape_text(data)}"
@@ -215,6 +213,7 @@ class Pooling(Windowed):
         out[...] = result
 
     def pool_along(self, data: Array, axis: int, out: Array) -> Array:
+        """Pool along one axis, by combining one shifted view of the data for each place in the window."""
         size, step, pad = self.kernel[axis - 2], self.stride[axis - 2], self.pad[axis - 2]
         length, count = data.shape[axis], out.shape[axis]
         last_start = (count - 1) * step
