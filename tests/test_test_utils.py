@@ -34,6 +34,22 @@ def test_wrong_expectations_fail():
         test_utils.check_symbolic_backward(X * X, [VALUES], [np.ones(2)], {"y": VALUES})
 
 
+def test_expecting_too_little_is_refused():
+    with pytest.raises(ValueError, match="one entry for each"):
+        test_utils.check_symbolic_forward(X * X, [VALUES], [])
+    with pytest.raises(ValueError, match="nothing for the output"):
+        test_utils.check_symbolic_forward(X * X, [VALUES], {})
+    with pytest.raises(ValueError, match="nothing would be checked"):
+        test_utils.check_symbolic_backward(X * X, [VALUES], None, {})
+
+
+def test_outputs_may_share_a_name():
+    both = mx.sym.Group([mx.sym.relu(X, name="y"), mx.sym.square(X, name="y")])
+    test_utils.check_symbolic_forward(both, [VALUES], [VALUES, VALUES**2])
+    test_utils.check_symbolic_backward(both, [VALUES], [[10, 10], [1, 1]], [10 + 2 * VALUES])
+    test_utils.check_numeric_gradient(both, [VALUES], dtype=np.float64)
+
+
 @pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
 def test_finite_differences_expose_a_wrong_gradient(dtype):
     test_utils.check_numeric_gradient(X * X, [VALUES], dtype=dtype)

@@ -2,7 +2,9 @@
 
 import numbers
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
+
+import numpy.typing as npt
 
 Axes = int | Sequence[int] | None
 
@@ -41,10 +43,11 @@ class Arithmetic:
         raise NotImplementedError
 
     def _combine(self, operation: str, other: object, reflected: bool = False, **keywords: Any) -> Self:
+        """`self + other` and the like or, if reflected, `other + self`."""
+        # The last of these tests would be enough, but it is by far the slowest.
         if not isinstance(other, Arithmetic) and isinstance(other, (float, int, numbers.Real)):
-            return self._apply(
-                OPERATIONS[operation][2 if reflected else 1], self, scalar=float(other), **keywords
-            )
+            name = OPERATIONS[operation][2 if reflected else 1]
+            return self._apply(name, self, scalar=float(other), **keywords)
         return self._combine_arrays(operation, *((other, self) if reflected else (self, other)), **keywords)
 
     def __add__(self, other: object) -> Self:
@@ -101,7 +104,7 @@ class Arithmetic:
     def __le__(self, other: object) -> Self:
         return self._combine("lesser_equal", other)
 
-    __hash__ = object.__hash__
+    __hash__ = object.__hash__  # defining __eq__ would take it away
 
     def __neg__(self) -> Self:
         return self._combine("mul", -1)
@@ -142,35 +145,47 @@ class Arithmetic:
         return self._apply("tanh", self)
 
     def clip(self, a_min: float, a_max: float) -> Self:
-        """Each element, limited to a range."""
+        """Each element, limited to the range from ``a_min`` to ``a_max``."""
         return self._apply("clip", self, a_min=a_min, a_max=a_max)
 
-    def sum(self, axis: Axes = None, keepdims: bool = False, exclude: bool = False) -> Self:
-        """The sum along some axes, or of the whole."""
-        return self._apply("sum", self, axis=axis, keepdims=keepdims, exclude=exclude)
+    def sum(
+        self, axis: Axes = None, keepdims: bool = False, exclude: bool = False, *, out: Self | None = None
+    ) -> Self:
+        """The sum along some axes or, by default, of the whole, which has shape (1,).
 
-    def mean(self, axis: Axes = None, keepdims: bool = False, exclude: bool = False) -> Self:
-        """The mean along some axes, or of the whole."""
-        return self._apply("mean", self, axis=axis, keepdims=keepdims, exclude=exclude)
+        ``axis`` is one axis or several. With ``exclude``, all the others are summed instead. ``keepdims``
+        leaves each summed axis in place, with length 1. ``out`` is an array to write the result to.
+        """
+        return self._apply("sum", self, axis=axis, keepdims=keepdims, exclude=exclude, out=out)
 
-    def max(self, axis: Axes = None, keepdims: bool = False, exclude: bool = False) -> Self:
-        """The largest element along some axes, or of the whole."""
-        return self._apply("max", self, axis=axis, keepdims=keepdims, exclude=exclude)
+    def mean(
+        self, axis: Axes = None, keepdims: bool = False, exclude: bool = False, *, out: Self | None = None
+    ) -> Self:
+        """The mean along some axes, or of the whole. The arguments are those of :meth:`sum`."""
+        return self._apply("mean", self, axis=axis, keepdims=keepdims, exclude=exclude, out=out)
 
-    def min(self, axis: Axes = None, keepdims: bool = False, exclude: bool = False) -> Self:
-        """The smallest element along some axes, or of the whole."""
-        return self._apply("min", self, axis=axis, keepdims=keepdims, exclude=exclude)
+    def max(
+        self, axis: Axes = None, keepdims: bool = False, exclude: bool = False, *, out: Self | None = None
+    ) -> Self:
+        """The largest element along some axes, or of the whole. The arguments are those of :meth:`sum`."""
+        return self._apply("max", self, axis=axis, keepdims=keepdims, exclude=exclude, out=out)
+
+    def min(
+        self, axis: Axes = None, keepdims: bool = False, exclude: bool = False, *, out: Self | None = None
+    ) -> Self:
+        """The smallest element along some axes, or of the whole. The arguments are those of :meth:`sum`."""
+        return self._apply("min", self, axis=axis, keepdims=keepdims, exclude=exclude, out=out)
 
     def argmax(self, axis: int | None = None, keepdims: bool = False) -> Self:
-        """The position of the largest element along an axis."""
+        """Where the largest element is along an axis or in the flattened whole, in the input's dtype."""
         return self._apply("argmax", self, axis=axis, keepdims=keepdims)
 
     def argmin(self, axis: int | None = None, keepdims: bool = False) -> Self:
-        """The position of the smallest element along an axis."""
+        """Where the smallest element is along an axis or in the flattened whole, in the input's dtype."""
         return self._apply("argmin", self, axis=axis, keepdims=keepdims)
 
     def softmax(self, axis: int = -1, temperature: float | None = None) -> Self:
-        """Probabilities along an axis, in proportion to the exponentials."""
+        """Probabilities along an axis, in proportion to ``exp(x / temperature)``, or else to ``exp(x)``."""
         return self._apply("softmax", self, axis=axis, temperature=temperature)
 
     def log_softmax(self, axis: int = -1, temperature: float | None = None) -> Self:
@@ -178,11 +193,11 @@ class Arithmetic:
         return self._apply("log_softmax", self, axis=axis, temperature=temperature)
 
     def transpose(self, *order: int | Sequence[int], axes: Sequence[int] = ()) -> Self:
-        """The axes in another order, reversed by default."""
+        """A copy with its axes in another order, given as ``(1, 0)`` or ``1, 0``. By default, reversed."""
         return self._apply("transpose", self, axes=as_tuple(order) or tuple(axes))
 
     def expand_dims(self, axis: int) -> Self:
-        """The same values with one more axis, of length 1."""
+        """A copy with one more axis, of length 1, at the position ``axis``."""
         return self._apply("expand_dims", self, axis=axis)
 
 
@@ -193,7 +208,11 @@ def as_tuple(arguments: Sequence[Any]) -> tuple[int, ...]:
     return tuple(arguments)
 
 
-def combine(operation: str, left: Any, right: Any) -> Any:
+Operand = TypeVar("Operand", bound=Arithmetic)
+Other = float | npt.NDArray[Any]
+
+
+def combine(operation: str, left: Operand | Other, right: Operand | Other) -> Operand:
     """One of OPERATIONS as a function: either operand may be the number."""
     result: Any = NotImplemented
     if isinstance(left, Arithmetic):
@@ -202,19 +221,19 @@ def combine(operation: str, left: Any, right: Any) -> Any:
         result = right._combine(operation, left, reflected=True)
     if result is NotImplemented:
         raise TypeError(f"cannot apply {operation} to {type(left).__name__} and {type(right).__name__}")
-    return result
+    return cast(Operand, result)
 
 
-def maximum(lhs: Any, rhs: Any) -> Any:
+def maximum(lhs: Operand | Other, rhs: Operand | Other) -> Operand:
     """The larger of each pair of elements. Either operand may be a number."""
     return combine("maximum", lhs, rhs)
 
 
-def minimum(lhs: Any, rhs: Any) -> Any:
+def minimum(lhs: Operand | Other, rhs: Operand | Other) -> Operand:
     """The smaller of each pair of elements. Either operand may be a number."""
     return combine("minimum", lhs, rhs)
 
 
-def power(base: Any, exp: Any) -> Any:
+def power(base: Operand | Other, exp: Operand | Other) -> Operand:
     """``base ** exp``. Either operand may be a number."""
     return combine("power", base, exp)

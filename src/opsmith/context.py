@@ -12,12 +12,17 @@ __all__ = ["Context", "cpu", "current_context", "gpu", "num_gpus"]
 
 @dataclass(frozen=True, repr=False)
 class Context:
-    """A device. In a ``with`` block it is the one on which new arrays are created."""
+    """A device. In a ``with`` block it is the one on which new arrays are created.
+
+    ``device_type`` is "cpu" or "gpu", and ``device_id`` its number. :func:`cpu` and :func:`gpu` make one.
+    """
 
     device_type: str
     device_id: int = 0
 
     def __post_init__(self) -> None:
+        if not hasattr(self.device_id, "__index__"):
+            raise MXNetError(f"a device's number is an integer, not {self.device_id!r}")
         if self.device_type not in ("cpu", "gpu") or not 0 <= self.device_id < 2**31:
             raise MXNetError(f"there is no device {self}")
 
@@ -36,12 +41,12 @@ _entered: ContextVar[tuple[Context, ...]] = ContextVar("contexts", default=(Cont
 
 
 def cpu(device_id: int = 0) -> Context:
-    """The CPU. All its numbers mean the same device."""
+    """The CPU. An array remembers the ``device_id`` that it was given, but all mean the same memory."""
     return Context("cpu", device_id)
 
 
 def gpu(device_id: int = 0) -> Context:
-    """A CUDA GPU. The driver is looked for when the first array is put on one."""
+    """The CUDA GPU of this number, from 0. The driver is looked for when the first array is put on one."""
     return Context("gpu", device_id)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from . import _core, _settings, autograd
 from ._backprop import Request, Sink, head_gradients, parse_request
 from ._dtypes import DTYPES, STYPES
+from ._wording import quoted
 from .base import MXNetError
 from .context import Context, _context_of, _device_of
 from .ndarray import NDArray, zeros
@@ -35,10 +36,11 @@ def _arrays(
 ) -> dict[str, NDArray]:
     arrays = {}
     for name, value in _by_name(role, given, names).items():
-        if value is not None and not is_array(value):
+        if value is None:
+            continue
+        if not is_array(value):
             raise MXNetError(f"{name!r} in {role} must be an array, not {type(value).__name__}")
-        if value is not None:
-            arrays[name] = as_ndarray(value, copy)
+        arrays[name] = as_ndarray(value, copy)
     return arrays
 
 
@@ -50,16 +52,16 @@ def _all_arrays(role: str, given: Arrays | None, names: Sequence[str]) -> dict[s
 
 
 def _requests(grad_req: Requests, names: Sequence[str]) -> dict[str, Request]:
-    texts = (
-        dict.fromkeys(names, grad_req) if isinstance(grad_req, str) else _by_name("grad_req", grad_req, names)
-    )
+    if isinstance(grad_req, str):
+        grad_req = dict.fromkeys(names, grad_req)
+    texts = _by_name("grad_req", grad_req, names)
     return {name: parse_request("null" if text is None else text) for name, text in texts.items()}
 
 
 def _check_devices(device: int, arrays: Mapping[str, NDArray], gradients: Mapping[str, NDArray]) -> None:
     for role, group in (("", arrays), ("the gradient of ", gradients)):
         for name, array in group.items():
-            if array._device != device and min(array._device, device) < 0:
+            if array._device != device and min(array._device, device) < 0:  # cpu(0) and cpu(1) can mix
                 raise MXNetError(
                     f"the executor and its arrays are on different devices: {role}{name!r} is on "
                     f"{array.context}, not on {_context_of(device)}"
@@ -77,7 +79,7 @@ def _with_chosen_backend(symbol: Symbol, args: Mapping[str, NDArray], aux: Mappi
 
 
 class Executor:
-    """Made by :meth:`Symbol.bind <opsmith.symbol.Symbol.bind>` or ``simple_bind``.
+    """A symbol with its arrays, from :meth:`Symbol.bind <opsmith.symbol.Symbol.bind>` or ``simple_bind``.
 
     >>> x = mx.sym.var("x")
     >>> executor = (x * x).simple_bind(mx.cpu(), x=(2,))
@@ -90,7 +92,7 @@ class Executor:
 
     arg_dict: dict[str, NDArray]
     """The arguments by name. To change one, write into it: ``arg_dict["x"][:] = ...``."""
-    grad_dict: dict[str, NDArray | None]
+    grad_dict: dict[str, NDArray | Any]  # Any stands for None, as in NDArray.grad
     """Each argument's gradient by name, or None."""
     aux_dict: dict[str, NDArray]
     """The auxiliary states by name."""
@@ -136,7 +138,7 @@ class Executor:
         return list(self.arg_dict.values())
 
     @property
-    def grad_arrays(self) -> list[NDArray | None]:
+    def grad_arrays(self) -> list[NDArray | Any]:
         """The gradients, in the same order."""
         return list(self.grad_dict.values())
 
@@ -151,14 +153,21 @@ class Executor:
         return dict(zip(self._symbol.list_outputs(), self.outputs, strict=True))
 
     def forward(self, is_train: bool = False, **kwargs: Any) -> list[NDArray]:
-        """Copy any arrays given by name into the arguments, run the graph, and return :attr:`outputs`."""
+        """Copy any arrays given by name into the arguments, run the graph, and return :attr:`outputs`.
+
+        ``is_train`` tells the operators whether they are training, as ``Dropout`` needs to know.
+        """
         with autograd.pause(is_train):
             _copy_into(_matched("argument", self.arg_dict, kwargs, allow_extra=False))
             self._program.forward(bool(is_train))
         return self.outputs
 
     def backward(self, out_grads: NDArray | Gradients | None = None, is_train: bool = True) -> None:
-        """Compute the gradients for the latest forward. An output's gradient is all ones by default."""
+        """Compute the gradients for the latest forward, into :attr:`grad_dict`.
+
+        ``out_grads`` holds the gradient of each output, all ones by default: an array, a list, or a dict by
+        the outputs' names. ``is_train`` is as for :meth:`forward`.
+        """
         given: Any = [out_grads] if is_array(out_grads) else out_grads
         if isinstance(given, Mapping):
             given = list(_all_arrays("out_grads", given, self._symbol.list_outputs()).values())
@@ -173,7 +182,10 @@ class Executor:
         aux_params: Mapping[str, NDArray] | None = None,
         allow_extra_params: bool = False,
     ) -> None:
-        """Copy arrays into the arguments and auxiliary states of the same names, converting their dtypes."""
+        """Copy arrays into the arguments and auxiliary states of the same names, converting their dtypes.
+
+        A name that the executor lacks is an error, unless ``allow_extra_params`` is set.
+        """
         pairs = _matched("argument", self.arg_dict, arg_params, allow_extra_params)
         _copy_into(pairs + _matched("auxiliary state", self.aux_dict, aux_params or {}, allow_extra_params))
 
@@ -213,10 +225,11 @@ def _simple_bind(
     stype_dict: Mapping[str, str],
 ) -> Executor:
     graph = symbol._graph
+    if strangers := [name for name in stype_dict if name not in graph.variables]:
+        raise MXNetError(f"stype_dict has {quoted(strangers)}, but the symbol has {quoted(graph.variables)}")
     stype_names = {str(code): stype for code, stype in enumerate(STYPES)}
-    stypes = {name: stype_names.get(text) for name, text in graph.declared("__storage_type__")} | dict(
-        stype_dict
-    )
+    stypes = {name: stype_names.get(text) for name, text in graph.declared("__storage_type__")}
+    stypes.update(stype_dict)
 
     def allocate(name: str, stype: str | None) -> NDArray:
         value = graph.variables[name]

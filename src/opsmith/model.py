@@ -1,4 +1,7 @@
-"""Checkpoints: a symbol in ``PREFIX-symbol.json``, and its parameters in ``PREFIX-EPOCH.params``."""
+"""Checkpoints: a symbol in ``PREFIX-symbol.json``, and its parameters in ``PREFIX-EPOCH.params``.
+
+The epoch is written with four digits, as in ``resnet-0000.params``.
+"""
 
 import os
 from collections.abc import Mapping
@@ -17,7 +20,7 @@ def _paths(prefix: str | os.PathLike[str], epoch: int) -> tuple[str, str]:
 def load_checkpoint(
     prefix: str | os.PathLike[str], epoch: int
 ) -> tuple[Symbol, dict[str, NDArray], dict[str, NDArray]]:
-    """The symbol, its arguments by name, and its auxiliary states by name."""
+    """Read both files. Returns the symbol, a dict of its arguments, and a dict of its auxiliary states."""
     symbol_path, params_path = _paths(prefix, epoch)
     symbol = load(symbol_path)
     arguments, states = params.load_model(params_path)
@@ -35,7 +38,11 @@ def save_checkpoint(
     aux_params: Mapping[str, NDArray],
     remove_amp_cast: bool = True,
 ) -> None:
-    """Write both files or, without a symbol, only the parameters. If either fails, neither is replaced."""
+    """Write both files or, without a symbol, only the parameters. If either fails, neither is replaced.
+
+    ``arg_params`` and ``aux_params`` hold the arguments and the auxiliary states by name. ``remove_amp_cast``
+    has no effect.
+    """
     symbol_path, params_path = _paths(prefix, epoch)
     arrays = {f"arg:{name}": array for name, array in arg_params.items()}
     arrays |= {f"aux:{name}": array for name, array in aux_params.items()}

@@ -37,7 +37,12 @@ class CustomOp:
         out_data: list[NDArray],
         aux: list[NDArray],
     ) -> None:
-        """Fill ``out_data``, with :meth:`assign`."""
+        """Fill ``out_data`` from ``in_data``, with :meth:`assign`.
+
+        ``in_data``, ``out_data`` and ``aux`` hold an array for each of the inputs, outputs and auxiliary
+        states that the description lists. ``req`` holds a request for each output, to pass on to
+        :meth:`assign`. ``is_train`` says whether this is training.
+        """
         raise MXNetError(f"{type(self).__name__} defines no forward")
 
     def backward(
@@ -49,11 +54,15 @@ class CustomOp:
         in_grad: list[NDArray],
         aux: list[NDArray],
     ) -> None:
-        """Fill ``in_grad``, with :meth:`assign`."""
+        """Fill ``in_grad``, the gradient of each input, with :meth:`assign`.
+
+        ``out_grad`` holds the gradient of each output, and ``req`` a request for each input. The other arrays
+        are those of :meth:`forward`.
+        """
         raise MXNetError(f"the operator has no backward: {type(self).__name__} defines none")
 
     def assign(self, dst: NDArray, req: str, src: Any) -> None:
-        """Write ``src`` to ``dst``, add it, or do nothing, as ``req`` asks. It may be a NumPy array."""
+        """Put ``src``, which may be a NumPy array, into ``dst`` as ``req`` asks: "write", "add" or "null"."""
         if req == "add":
             dst += array(src, dtype=dst.dtype)
         elif req in ("write", "inplace"):
@@ -65,7 +74,8 @@ class CustomOp:
 class CustomOpProp:
     """The description. Its constructor receives the keywords of a call, each as a string.
 
-    By default the operator has one input, and one output of the same shape and dtype.
+    By default the operator has one input, and one output of the same shape and dtype. A loss, whose backward
+    ignores ``out_grad``, says so with ``need_top_grad=False``.
     """
 
     def __init__(self, need_top_grad: bool = True) -> None:
@@ -98,7 +108,7 @@ class CustomOpProp:
     def create_operator(
         self, ctx: Context, in_shapes: list[list[int]], in_dtypes: list[type[np.generic]]
     ) -> CustomOp:
-        """Return the object that computes."""
+        """Return the :class:`CustomOp` that computes, for inputs of these shapes and dtypes."""
         raise MXNetError(f"{type(self).__name__} defines no create_operator")
 
 

@@ -13,7 +13,8 @@ __all__ = ["normal", "randn", "seed", "uniform"]
 def seed(seed_state: int, ctx: Context | Literal["all"] = "all") -> None:
     """Seed the random states, which all CPU devices share. The numbers drawn are those that MXNet draws.
 
-    Each GPU has states of its own, for extension libraries, and "all" gives each different ones.
+    ``seed_state`` is any integer. Each GPU has states of its own, for extension libraries. ``ctx`` names the
+    device to seed, and "all" seeds every one, each differently.
 
     >>> mx.random.seed(7)
     >>> first = mx.nd.random.uniform(shape=3).asnumpy()

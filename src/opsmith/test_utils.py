@@ -1,4 +1,10 @@
-"""Helpers for testing an operator, with MXNet's signatures. A failed check raises ``AssertionError``."""
+"""Helpers for testing an operator, with MXNet's signatures. A failed check raises ``AssertionError``.
+
+In the checks of a symbol, ``location`` holds the values of its arguments, and ``aux_states`` those of its
+auxiliary states. Each is a list in order or a dict by name, and so are ``expected`` and ``out_grads``. Values
+that are not NDArrays are converted to ``dtype``. ``rtol``, ``atol`` and ``equal_nan`` are those of
+:func:`assert_almost_equal`.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -35,12 +41,15 @@ _STEP = {2: 2.0**-6, 4: 2.0**-9, 8: 2.0**-14}
 
 
 def default_context() -> Context:
-    """The device that tests run on."""
+    """The device that tests run on, which is :func:`~opsmith.context.current_context`."""
     return current_context()
 
 
 def rand_shape_nd(num_dim: int, dim: int = 10, allow_zero_size: bool = False) -> tuple[int, ...]:
-    """A shape of ``num_dim`` axes, each at most ``dim`` long. ``numpy.random.seed`` makes it repeatable."""
+    """A random shape of ``num_dim`` axes, each at most ``dim`` long.
+
+    An axis may have length 0 only with ``allow_zero_size``. ``numpy.random.seed`` makes the shape repeatable.
+    """
     return tuple(np.random.randint(0 if allow_zero_size else 1, dim + 1, size=num_dim).tolist())
 
 
@@ -54,9 +63,11 @@ def rand_ndarray(
     distribution: str | None = None,
     ctx: Context | None = None,
 ) -> NDArray:
-    """A random array: dense with values from -1 to 1, or sparse with a share ``density`` from 0 to 1.
+    """A random array, with values from -1 to 1 if it is dense, and from 0 to 1 if it is sparse.
 
-    ``modifier_func`` is applied to each stored value of a sparse array. The numbers are NumPy's.
+    In a sparse one, ``density`` is the share of the elements or rows that are stored, by default random.
+    ``modifier_func`` is applied to each stored value, and ``shuffle_csr_indices`` leaves each row's columns
+    out of order. ``distribution`` can only be "uniform". ``numpy.random.seed`` makes the array repeatable.
     """
     if distribution not in (None, "uniform"):
         raise ValueError(f"the distribution {distribution!r} is not supported; only 'uniform' is")
@@ -99,10 +110,13 @@ def assert_almost_equal(
     use_broadcast: bool = True,
     mismatches: tuple[int, int] = (10, 10),
 ) -> None:
-    """Require ``abs(a - b) <= atol + rtol * abs(b)`` everywhere. A failure lists ``mismatches[0]`` places.
+    """Require ``abs(a - b) <= atol + rtol * abs(b)`` everywhere.
 
     By default ``(rtol, atol)`` follows the coarser dtype: (1e-2, 1e-1) for float16, (1e-4, 1e-3) for float32,
-    (1e-5, 1e-20) for float64, and 0 for integers.
+    (1e-5, 1e-20) for float64, and 0 for integers. ``equal_nan`` lets a NaN match a NaN. The shapes are
+    broadcast, unless ``use_broadcast`` is off.
+
+    A failure calls the arrays by their ``names``, and lists the first ``mismatches[0]`` places that differ.
     """
     a, b = _numpy(a), _numpy(b)
     rtol, atol = _tolerances(a, b, rtol, atol)
@@ -149,16 +163,25 @@ def _named(role: str, values: _Values | None, names: Sequence[str]) -> dict[str,
     return {name: value for name, value in _by_name(role, values, names).items() if value is not None}
 
 
+def _per_output(role: str, values: _Values | None, sym: Symbol) -> list[Any]:
+    """A list, with None for what is not given. A dict would not do, as two outputs can share a name."""
+    names = sym.list_outputs()
+    if values is None or isinstance(values, Mapping):
+        return list(map(_named(role, values, names).get, names))
+    if len(values) != len(names):
+        raise ValueError(f"{role} must have one entry for each of {names}, but has {len(values)}")
+    return list(values)
+
+
 def _arrays(
     role: str, values: _Values | None, names: Sequence[str], ctx: Context | None, dtype: Any
 ) -> dict[str, NDArray]:
     """As in MXNet, an NDArray is used as it is. Others get `dtype`, or keep theirs if that is "asnumpy"."""
-    return {
-        name: value
-        if isinstance(value, NDArray)
-        else ndarray.array(value, ctx, _numpy(value).dtype if dtype == "asnumpy" else dtype)
-        for name, value in _named(role, values, names).items()
-    }
+    arrays = _named(role, values, names)
+    for name, value in arrays.items():
+        if not isinstance(value, NDArray):
+            arrays[name] = ndarray.array(value, ctx, _numpy(value).dtype if dtype == "asnumpy" else dtype)
+    return arrays
 
 
 def _inputs(
@@ -185,8 +208,11 @@ def check_symbolic_forward(
     args, aux = _inputs(sym, location, aux_states, ctx, dtype)
     outputs = sym.bind(ctx, args, aux_states=aux).forward()
     names = sym.list_outputs()
-    wanted = [expected[name] for name in names] if isinstance(expected, Mapping) else expected
-    for name, output, values in zip(names, outputs, wanted, strict=True):
+    if isinstance(expected, Mapping):
+        expected = [expected.get(name) for name in names]  # it may hold other names too, as in MXNet
+    for name, output, values in zip(names, outputs, _per_output("expected", expected, sym), strict=True):
+        if values is None:
+            raise ValueError(f"expected has nothing for the output {name!r}")
         assert_almost_equal(output, values, rtol, atol, (name, "the expected output"), equal_nan)
     return outputs
 
@@ -208,9 +234,13 @@ def check_symbolic_backward(
     """Run forward and backward, compare the arguments' gradients with ``expected``, and return them.
 
     The gradient arrays start out random, so this also shows whether ``grad_req`` is honoured.
+    ``out_grads`` holds the outputs' gradients, or is None for ones. ``grad_stypes`` gives gradients a storage
+    type, by name.
     """
     args, aux = _inputs(sym, location, aux_states, ctx, dtype)
     wanted = _named("expected", expected, list(args))
+    if not wanted:
+        raise ValueError("expected holds no gradient, so nothing would be checked")
     generator = np.random.default_rng(0)
     before = {name: generator.uniform(1, 2, args[name].shape).astype(args[name].dtype) for name in wanted}
     gradients = {
@@ -219,20 +249,16 @@ def check_symbolic_backward(
     }
     executor = sym.bind(ctx, args, gradients, grad_req, aux)
     executor.forward(is_train=True)
-    heads = _named("out_grads", out_grads, sym.list_outputs())
-    executor.backward(
-        [
-            ndarray.array(heads[name], ctx, out.dtype) if name in heads else None
-            for name, out in executor.output_dict.items()
-        ]
-    )
+    heads = zip(_per_output("out_grads", out_grads, sym), executor.outputs, strict=True)
+    executor.backward([None if head is None else ndarray.array(head, ctx, out.dtype) for head, out in heads])
 
     requests = _requests(grad_req, list(args))
     for name, values in wanted.items():
         request = requests[name].name
-        target = (
-            before[name] if request == "null" else _numpy(values) + (before[name] if request == "add" else 0)
-        )
+        if request == "null":
+            target = before[name]
+        else:
+            target = _numpy(values) + (before[name] if request == "add" else 0)
         names = (f"the gradient of {name} (grad_req={request!r})", "the expected one")
         assert_almost_equal(gradients[name], target, rtol, atol, names, equal_nan)
     return gradients
@@ -256,6 +282,9 @@ def check_numeric_gradient(
     Each element of the arguments in ``grad_nodes`` (by default, all that hold floats) is moved by half of
     ``numeric_eps`` each way. Rounding makes this coarse in float32, so prefer ``dtype=numpy.float64``.
     In float64, ``atol`` defaults to 1e-8, about the error of the differences themselves.
+
+    ``grad_nodes`` is a list of names, or a dict from each name to its ``grad_req``. ``use_forward_train``
+    takes the differences in training mode. ``grad_stype_dict`` gives gradients a storage type, by name.
     """
     args, aux = _inputs(sym, location, aux_states, ctx, dtype)
     if grad_nodes is None:
@@ -321,9 +350,8 @@ class _Probe:
             above, below = centre.copy(), centre.copy()
             above[index] += half_step
             below[index] -= half_step
-            changes = zip(
-                self._outputs_at(name, above), self._outputs_at(name, below), self.weights, strict=True
-            )
+            highs, lows = self._outputs_at(name, above), self._outputs_at(name, below)
+            changes = zip(highs, lows, self.weights, strict=True)
             rise = sum(np.sum((high - low) * weight) for high, low, weight in changes)
             gradient[index] = rise / (float(above[index]) - float(below[index]))  # the step as it was rounded
         self._executor.arg_dict[name][...] = centre

@@ -44,6 +44,10 @@ def test_creation():
         (lambda: mx.nd.zeros((2, -1)), "negative dimension"),
         (lambda: mx.nd.zeros((2**40, 2**40)), "too large"),
         (lambda: mx.nd.zeros(2, ctx=mx.gpu(99)), r"gpu\(99\)"),
+        (lambda: mx.cpu(1.5), "an integer, not 1.5"),
+        (lambda: mx.gpu("0"), "an integer, not '0'"),
+        (lambda: mx.nd.sparse.csr_matrix(([1], ([0.5], [1]))), "whole numbers"),
+        (lambda: mx.nd.sparse.csr_matrix(([1], [0.5], [0, 1])), "whole numbers"),
         (lambda: mx.nd.ones(6).reshape(4, -1), "cannot reshape"),
         (lambda: mx.nd.ones(2) + mx.nd.ones(3), "do not broadcast"),
         (lambda: mx.nd.ones(2) + mx.nd.ones(2, dtype="int32"), "float32 and int32"),
@@ -70,6 +74,27 @@ def test_python_operators_agree_with_numpy(name):
         ours = mx.nd.array(right) if np.ndim(right) else right
         assert_allclose(apply(mx.nd.array(left), ours).asnumpy(), apply(left, right), rtol=1e-6)
         assert_allclose(apply(ours, mx.nd.array(left)).asnumpy(), apply(right, left), rtol=1e-6)
+
+
+def test_a_numpy_array_may_stand_on_either_side_of_a_matrix_product():
+    left, right = np.arange(6, dtype=np.float32).reshape(2, 3), np.arange(3, dtype=np.float32).reshape(3, 1)
+    for product in (mx.nd.array(left) @ right, left @ mx.nd.array(right)):
+        assert_array_equal(product.asnumpy(), left @ right)
+
+
+@pytest.mark.parametrize("reduce", [np.sum, np.max, np.min])
+def test_numpys_reductions_take_an_array_as_they_do_in_mxnet(reduce):
+    values = np.array([[1, 5], [4, 2]], np.float32)
+    assert reduce(mx.nd.array(values)).asscalar() == reduce(values)
+    out = mx.nd.zeros(2)
+    assert reduce(mx.nd.array(values), axis=0, out=out) is out
+    assert_array_equal(out.asnumpy(), reduce(values, axis=0))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_csr_matrix_from_coordinates(dtype):
+    matrix = mx.nd.sparse.csr_matrix((np.array([5, 7], dtype), (mx.nd.array([1, 0]), [0, 2])))
+    assert_array_equal(matrix.asnumpy(), np.array([[0, 0, 7], [5, 0, 0]], dtype), strict=True)
 
 
 def test_integer_division_never_kills_the_process():

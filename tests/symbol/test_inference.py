@@ -34,6 +34,20 @@ def test_a_mistyped_argument_is_refused():
         (A + B).infer_shape(d=(1,))
 
 
+def test_among_many_arguments_the_closest_is_suggested_and_no_library_is_blamed():
+    total = mx.sym.add_n(*(mx.sym.var(f"layer{number}") for number in range(29)), mx.sym.var("image"))
+    with pytest.raises(mx.MXNetError, match=r"layer19 and 10 more; did you mean 'image'\?$"):
+        total.infer_shape(imag=(1,))
+    with pytest.raises(mx.MXNetError, match=r"they are layer0, .* and 10 more$"):
+        total.infer_shape(data=(1,))
+
+
+@pytest.mark.parametrize("facts", [{"type_dict": {"d": "float64"}}, {"stype_dict": {"d": "csr"}}])
+def test_simple_bind_refuses_facts_about_a_mistyped_argument(facts):
+    with pytest.raises(mx.MXNetError, match="'d'"):
+        (A + B).simple_bind(mx.cpu(), a=(2, 2), **facts)
+
+
 def test_missing_inputs_become_variables_whose_shapes_are_inferred():
     net = mx.sym.FullyConnected(
         mx.sym.FullyConnected(A, num_hidden=4, name="f"), num_hidden=2, no_bias=True, name="g"

@@ -1,7 +1,11 @@
-"""The array class."""
+"""The array class.
+
+Its base in the core holds the memory, and three numbers: `_dtype` and `_stype`, which _dtypes.py lists, and
+`_device`, which is negative on a GPU.
+"""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 
 import numpy as np
 import numpy.typing as npt
@@ -19,9 +23,15 @@ from ._function import builtin_function
 if TYPE_CHECKING:
     from typing_extensions import CapsuleType
 
+    from .sparse import CSRNDArray, RowSparseNDArray
+
 
 class NDArray(_core.Array, Arithmetic):
     """A compact, row-major array of one dtype. Make one with :func:`array`, :func:`zeros` and the like.
+
+    Python's arithmetic operators, ``@`` and the comparisons work on arrays of one dtype, and broadcast. A
+    comparison gives 1 and 0 in that dtype. Indexing takes NumPy's keys. It gives a view if the part is one
+    stretch of memory and otherwise a copy, and a single element has shape (1,).
 
     >>> x = mx.nd.array([[1, 2], [3, 4]])
     >>> x * x + 1
@@ -149,7 +159,10 @@ class NDArray(_core.Array, Arithmetic):
         return self._apply("_copy", self) if self._device >= 0 else _gpu.reshaped_copy(self, self.shape)
 
     def copyto(self, other: "NDArray | Context") -> "NDArray":
-        """Copy the values into an array of the same shape, converting their dtype, or onto a device."""
+        """Copy the values into an array of the same shape, converting their dtype, or onto a device.
+
+        ``other`` is that array or that device. The result is the array that received the values.
+        """
         if isinstance(other, Context):
             other = _core.allocate(self.shape, self._dtype, self._stype, _device_of(other))
         if self._dtype == other._dtype and not self._is_followed() and not other._is_followed():
@@ -170,6 +183,12 @@ class NDArray(_core.Array, Arithmetic):
             return self
         return self.copyto(_core.allocate(self.shape, code, self._stype, self._device))
 
+    @overload
+    def tostype(self, stype: Literal["csr"]) -> "CSRNDArray": ...
+    @overload
+    def tostype(self, stype: Literal["row_sparse"]) -> "RowSparseNDArray": ...
+    @overload
+    def tostype(self, stype: str) -> "NDArray": ...
     def tostype(self, stype: str) -> "NDArray":
         """A copy stored as "default" (dense), "csr" or "row_sparse"."""
         return self.copyto(_core.allocate(self.shape, self._dtype, stype_code(stype), self._device))
@@ -179,7 +198,11 @@ class NDArray(_core.Array, Arithmetic):
     def reshape(
         self, *dims: int | Sequence[int], shape: Sequence[int] = (), reverse: bool = False
     ) -> "NDArray":
-        """The same memory under another shape, which may hold the codes of the ``reshape`` operator."""
+        """The same elements under another shape, given as ``(2, 3)`` or ``2, 3``.
+
+        One length may be -1, for whatever is left over. The ``Reshape`` operator explains the other codes,
+        and ``reverse``. The result is a view, unless the array is sparse or autograd is recording it.
+        """
         codes = as_tuple(dims or (shape,))
         if self._is_followed() or self._stype != DENSE:
             if self._device < 0:
@@ -189,7 +212,7 @@ class NDArray(_core.Array, Arithmetic):
 
     @property
     def T(self) -> Self:
-        """A copy with the axes reversed."""
+        """A copy with the axes reversed or, with fewer than two axes, the array itself."""
         return self.transpose() if self.ndim > 1 else self
 
     def __getitem__(self, key: Any) -> "NDArray":
@@ -204,7 +227,11 @@ class NDArray(_core.Array, Arithmetic):
     # Autograd
 
     def attach_grad(self, grad_req: str = "write", stype: str | None = None) -> None:
-        """Ask for this array's gradient. Each backward will "write" it to :attr:`grad`, or "add" it."""
+        """Ask for this array's gradient, which starts as zeros in :attr:`grad`.
+
+        ``grad_req`` says what each backward does: "write" the gradient, "add" it or, for "null", nothing.
+        ``stype`` is the gradient's storage type, by default dense.
+        """
         if stype_code(stype) == DENSE:
             gradient = filled_like(self, 0)
         else:
@@ -212,14 +239,19 @@ class NDArray(_core.Array, Arithmetic):
         autograd.mark_variables(self, gradient, grad_req)
 
     @property
-    def grad(self) -> "NDArray | None":
-        """The gradient, if :meth:`attach_grad` has been called."""
+    def grad(self) -> "NDArray | Any":  # Any, not None: type checkers would make users test for it each time
+        """The gradient, or None unless :meth:`attach_grad` has been called."""
         return self._mark.sink.array if isinstance(self._mark, _tape.Variable) else None
 
     def backward(
         self, out_grad: "NDArray | None" = None, retain_graph: bool = False, train_mode: bool = True
     ) -> None:
-        """Compute the gradients of this array's sum, or of its sum weighted by ``out_grad``."""
+        """Compute the gradients of this array's sum, or of its sum weighted by ``out_grad``.
+
+        They go to the :attr:`grad` of the arrays that this one was computed from. The recording is then
+        freed, unless ``retain_graph`` keeps it for another backward. ``train_mode`` tells the operators
+        whether they are training.
+        """
         autograd.backward(self, out_grad, retain_graph, train_mode)
 
     def detach(self) -> Self:
@@ -227,6 +259,7 @@ class NDArray(_core.Array, Arithmetic):
         return self._alias()
 
     def _is_followed(self) -> bool:
+        """Whether a call on this array would be recorded now."""
         return _core.is_recording() and _tape.key_of(self) is not None
 
     # Arithmetic
@@ -260,6 +293,11 @@ class NDArray(_core.Array, Arithmetic):
             return cast(Self, NotImplemented)
         ranks = (self.ndim, _dlpack.as_ndarray(other).ndim)
         return self._apply("dot" if max(ranks) <= 2 else "_linalg_gemm2", self, other)
+
+    def __rmatmul__(self, other: object) -> "NDArray":
+        if not _dlpack.is_array(other):
+            return cast(Self, NotImplemented)
+        return _dlpack.as_ndarray(other) @ self
 
 
 def from_values(values: npt.NDArray[Any], dtype: int, device: int) -> NDArray:

@@ -58,7 +58,7 @@ def full(
     dtype: npt.DTypeLike | None = np.float32,
     out: NDArray | None = None,
 ) -> NDArray:
-    """An array with one value everywhere."""
+    """An array with the value ``val`` everywhere."""
     if out is None:
         out = empty(shape, ctx, dtype)
     elif out.shape != as_shape(shape):
@@ -99,7 +99,10 @@ def arange(
     ctx: Context | None = None,
     dtype: npt.DTypeLike | None = np.float32,
 ) -> NDArray:
-    """Evenly spaced numbers from ``start`` up to but not including ``stop``, each ``repeat`` times."""
+    """Numbers ``step`` apart, from ``start`` up to but not including ``stop``, each ``repeat`` times.
+
+    With one number, they run from 0 up to it. ``infer_range`` has no effect.
+    """
     if step == 0:
         raise MXNetError("arange cannot take a step of 0")
     return array(np.arange(start, stop, step).repeat(repeat), ctx, dtype)

@@ -23,6 +23,7 @@ _NO_WAITING, _LEGACY_STREAM = -1, 1
 
 
 def is_array(value: object) -> bool:
+    """Whether it is an array of any framework, ours included."""
     return hasattr(value, "__dlpack__")
 
 
@@ -51,6 +52,7 @@ def export(
     dl_device: tuple[int, int] | None,
     copy: bool | None,
 ) -> "CapsuleType":
+    """`NDArray.__dlpack__`. The consumer says which stream, version and device it wants."""
     if array._device < 0 and dl_device is not None and tuple(dl_device) == CPU:
         if copy is False:
             raise DLPackError(f"the array is on {array.context}, and copy=False forbids a copy to the CPU")
@@ -93,7 +95,7 @@ def take_capsule(capsule: object, copy: bool | None, legacy_is_read_only: bool) 
 
 
 def bare_capsule(array: "NDArray") -> "CapsuleType":
-    """Nor does its consumer name one, so the values must be there by the time it is handed over."""
+    """The consumer of a bare capsule names no stream, so the values must be there when it is handed over."""
     capsule = _core.to_legacy_capsule(array)
     array.wait_to_read()
     return capsule
@@ -144,6 +146,7 @@ def from_numpy(ndarray: npt.NDArray[Any], zero_copy: bool = True) -> "NDArray":
     """Take over a NumPy array's memory and dtype.
 
     As in MXNet, the NumPy array is made read-only. Use :func:`from_dlpack` to write from both sides.
+    With ``zero_copy=False`` the values are copied, and the NumPy array is left as it is.
     """
     if not zero_copy:
         return from_dlpack(np.asarray(ndarray), copy=True)
@@ -160,12 +163,12 @@ def _require_ours(data: object) -> None:
 
 
 def to_dlpack_for_read(data: "NDArray") -> "CapsuleType":
-    """A capsule for a consumer that will only read. It cannot say "read-only", so such an array is copied."""
+    """A DLPack capsule for a consumer that will only read. A read-only array is copied, to protect it."""
     _require_ours(data)
     return bare_capsule(_core.copy_as(data, DENSE) if data._read_only else data)
 
 
 def to_dlpack_for_write(data: "NDArray") -> "CapsuleType":
-    """A capsule for a consumer that may write to the array."""
+    """A DLPack capsule on the array's memory, for a consumer that may write to it."""
     _require_ours(data)
     return bare_capsule(data)

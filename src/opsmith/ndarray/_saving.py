@@ -15,7 +15,11 @@ def load(fname: str | os.PathLike[str]) -> Any:
 
 
 def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
-    """Write dense or sparse arrays to a file that MXNet reads too. A failure leaves an old file intact."""
+    """Write dense or sparse arrays to a file that MXNet reads too. A failure leaves an old file intact.
+
+    ``data`` is an array, a list of arrays, or a dict of them by name. :func:`load` returns it in that form,
+    except that one array comes back in a list.
+    """
     from .._formats import files, params
 
     files.save({fname: params.writer(data)})

@@ -1,4 +1,8 @@
-"""Arrays of random numbers. :func:`opsmith.random.seed` makes them repeatable."""
+"""Arrays of random numbers. :func:`opsmith.random.seed` makes them repeatable.
+
+Without a ``shape``, the result has that of ``out`` or else holds one number. The dtype is a floating-point
+one.
+"""
 
 import numpy.typing as npt
 

@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from .. import _core
 from .._dtypes import CSR, DENSE, ROW_SPARSE, dtype_code
+from .._operators.base import widened
 from ..base import MXNetError
 from ..context import Context, _device_of, cpu
 from . import _creation
@@ -69,6 +70,14 @@ def _numpy(values: Any) -> npt.NDArray[Any]:
     return values.asnumpy() if isinstance(values, NDArray) else np.asarray(values)
 
 
+def _positions(values: Any) -> npt.NDArray[np.int64]:
+    """Indices may come as floats, since that is what an NDArray usually holds."""
+    numbers = _numpy(values)
+    if numbers.ndim != 1 or np.any(numbers != numbers.astype(np.int64)):
+        raise MXNetError("indices and indptr must be one-dimensional, and hold whole numbers")
+    return numbers.astype(np.int64)
+
+
 def _default_dtype(values: Any, dtype: npt.DTypeLike | None) -> npt.DTypeLike | None:
     """Unlike the dense constructor, these keep the dtype of a NumPy array."""
     return getattr(values, "dtype", None) if dtype is None else dtype
@@ -81,23 +90,19 @@ def _from_parts(
     ctx: Context | None,
     dtype: npt.DTypeLike | None,
 ) -> NDArray:
-    values, indices, *indptr = map(_numpy, parts)
-    for numbers in (indices, *indptr):
-        if numbers.ndim != 1 or np.any(numbers != numbers.astype(np.int64)):
-            raise MXNetError("indices and indptr must be one-dimensional, and hold whole numbers")
+    values = _numpy(parts[0])
+    indices, *indptr = map(_positions, parts[1:])
     if shape is None:
         if indices.size == 0:
             raise MXNetError("with no stored values, the shape has to be given")
         extent = int(indices.max()) + 1
         shape = (len(indptr[0]) - 1, extent) if stype == CSR else (extent, *values.shape[1:])
 
-    result = _core.allocate(
-        as_shape(shape), dtype_code(_default_dtype(parts[0], dtype)), stype, _device_of(ctx)
-    )
+    dtype = _default_dtype(parts[0], dtype)
+    result = _core.allocate(as_shape(shape), dtype_code(dtype), stype, _device_of(ctx))
     result._allocate_parts(len(indices))
-    for name, part, given in zip(
-        ("data", "indices", "indptr"), result._parts, (values, indices, *indptr), strict=False
-    ):
+    names = ("data", "indices", "indptr")
+    for name, part, given in zip(names, result._parts, (values, indices, *indptr), strict=False):
         if given.shape != part.shape and given.size + part.size > 0:
             raise MXNetError(
                 f"{name} has shape {given.shape}, but {len(indices)} indices "
@@ -124,14 +129,18 @@ def _from_whole(
 
 
 def _is_parts(source: object) -> bool:
+    """A tuple holds either an array's parts or, if it is all integers, its shape."""
     return isinstance(source, tuple) and not all(isinstance(item, int | np.integer) for item in source)
 
 
 def csr_matrix(
     arg1: Any, shape: ShapeLike | None = None, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
 ) -> CSRNDArray:
-    """A CSR matrix, from ``(data, indices, indptr)``, ``(data, (rows, columns))``, a SciPy matrix, a dense
-    matrix or, for all zeros, a shape.
+    """A CSR matrix.
+
+    ``arg1`` is ``(data, indices, indptr)``, ``(data, (rows, columns))``, a SciPy matrix, a dense matrix or,
+    for all zeros, a shape. ``shape`` is by default the smallest that holds the indices, and ``dtype`` that
+    of the values if they are an array.
 
     >>> mx.nd.sparse.csr_matrix(([5, 7], [2, 0], [0, 1, 2]), shape=(2, 3)).asnumpy()
     array([[0., 0., 5.],
@@ -142,21 +151,27 @@ def csr_matrix(
 
         values, coordinates = arg1
         dtype = _default_dtype(values, dtype) or np.float32
-        rows, columns = (_numpy(part).astype(np.int64) for part in coordinates)
-        arg1 = scipy.sparse.coo_matrix((_numpy(values), (rows, columns)), shape=shape)
+        rows, columns = map(_positions, coordinates)
+        values = widened(_numpy(values))  # SciPy has no float16
+        arg1 = scipy.sparse.coo_matrix((values, (rows, columns)), shape=shape)
     if hasattr(arg1, "tocsr"):
         matrix = arg1.tocsr(copy=True)
         matrix.sum_duplicates()  # also sorts each row, which kernels expect
         arg1, shape = (matrix.data, matrix.indices, matrix.indptr), shape or matrix.shape
     if _is_parts(arg1) and len(arg1) != 3:
         raise MXNetError(f"a CSR matrix has three parts, (data, indices, indptr), not {len(arg1)}")
-    return cast(CSRNDArray, (_from_parts if _is_parts(arg1) else _from_whole)(CSR, arg1, shape, ctx, dtype))
+    make = _from_parts if _is_parts(arg1) else _from_whole
+    return cast(CSRNDArray, make(CSR, arg1, shape, ctx, dtype))
 
 
 def row_sparse_array(
     arg1: Any, shape: ShapeLike | None = None, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
 ) -> RowSparseNDArray:
-    """A row-sparse array, from ``(data, indices)``, a dense array or, for all zeros, a shape."""
+    """A row-sparse array.
+
+    ``arg1`` is ``(data, indices)`` with rising indices, a dense array or, for all zeros, a shape. ``shape``
+    and ``dtype`` are as for :func:`csr_matrix`.
+    """
     if _is_parts(arg1) and len(arg1) != 2:
         raise MXNetError(f"a row-sparse array has two parts, (data, indices), not {len(arg1)}")
     make = _from_parts if _is_parts(arg1) else _from_whole
@@ -166,7 +181,7 @@ def row_sparse_array(
 def zeros(
     stype: str, shape: ShapeLike, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
 ) -> NDArray:
-    """An array that stores nothing."""
+    """An array of zeros, none of them stored. ``stype`` is "csr" or "row_sparse"."""
     return _creation.zeros(shape, ctx, dtype, stype)
 
 

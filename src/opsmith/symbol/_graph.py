@@ -1,4 +1,7 @@
-"""The nodes of a graph, and a numbered view of them for the algorithms that walk it."""
+"""The nodes of a graph, and a numbered view of them for the algorithms that walk it.
+
+A node points only to its inputs, so a graph is given by its outputs, which are called its heads.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -72,9 +75,9 @@ class Graph:
     def __init__(self, heads: Sequence[Entry]) -> None:
         self.nodes = ordered_nodes(heads)
         self.operations: list[Operation] = []
-        self.variables: dict[str, int] = {}
-        self.entries: list[Entry] = []  # by value
-        self.values: dict[Entry, int] = {}
+        self.variables: dict[str, int] = {}  # each variable's number, by its name
+        self.entries: list[Entry] = []  # from a value's number to where it comes from
+        self.values: dict[Entry, int] = {}  # and back
 
         mutated: set[int] = set()
         for node in self.nodes:

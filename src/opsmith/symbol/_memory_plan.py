@@ -37,7 +37,9 @@ def _input_to_overwrite(
 def plan_memory(graph: Graph, specs: Mapping[int, Spec], kept: Collection[int]) -> MemoryPlan:
     """`kept` are the values that must outlast the forward pass. Variables are the user's, and left out."""
     last_use = {
-        value: step for step, op in enumerate(graph.operations) for value in (*op.outputs, *op.inputs)
+        value: step
+        for step, operation in enumerate(graph.operations)
+        for value in (*operation.outputs, *operation.inputs)
     }
     plan = MemoryPlan([], {})
     free: list[tuple[int, int]] = []  # size and buffer, smallest first

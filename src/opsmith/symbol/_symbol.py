@@ -26,11 +26,15 @@ if TYPE_CHECKING:
 Arrays = Sequence[NDArray] | Mapping[str, NDArray]
 Gradients = Sequence[NDArray | None] | Mapping[str, NDArray]
 Requests = str | Sequence[str] | Mapping[str, str]
-Inferred = tuple[list[Any], list[Any], list[Any]] | tuple[None, None, None]
+# For the arguments, outputs and auxiliary states. Any stands for None, which users need not test for.
+Inferred = tuple[list[Any] | Any, list[Any] | Any, list[Any] | Any]
 
 
 class Symbol(Arithmetic):
     """One or more outputs of a graph. Start from :func:`var`, and apply the functions of ``mx.sym``.
+
+    Python's arithmetic operators and comparisons add nodes too, but do not broadcast as an array's do.
+    ``symbol[0]`` and ``symbol["relu0_output"]`` pick one of several outputs.
 
     >>> a, b = mx.sym.var("a"), mx.sym.var("b")
     >>> (a * b).infer_shape(a=(2, 3))
@@ -49,6 +53,7 @@ class Symbol(Arithmetic):
 
     @property
     def _node(self) -> Node | None:
+        """The node that all the outputs come from, if there is just one."""
         nodes = {entry.node for entry in self._heads}
         return nodes.pop() if len(nodes) == 1 else None
 
@@ -163,6 +168,7 @@ class Symbol(Arithmetic):
         return {name: value for name, value in given.items() if value is not None}
 
     def _report(self, inference: Inference[Any], partial: bool, present: Callable[[Any], Any]) -> Inferred:
+        """What inference found, with each fact put in MXNet's form by `present`."""
         if not partial and not inference.is_complete():
             inference.raise_early_failure()
             if not inference.unknown_variables():
@@ -183,7 +189,8 @@ class Symbol(Arithmetic):
     def infer_shape(self, *args: ShapeLike | None, **kwargs: ShapeLike) -> Inferred:
         """The shapes of the arguments, outputs and auxiliary states, from the shapes of some arguments.
 
-        A dimension of 0 or -1 is unknown. If too little is known, this warns and returns three Nones.
+        Give them by name, or in the order of :meth:`list_arguments`. A dimension of 0 or -1 is unknown.
+        The result is three lists. If too little is known, this warns and returns three Nones.
         """
         return self._report(self._infer_shapes(args, kwargs), False, _present_shape)
 
@@ -192,7 +199,10 @@ class Symbol(Arithmetic):
         return self._report(self._infer_shapes(args, kwargs), True, _present_shape)
 
     def infer_type(self, *args: npt.DTypeLike | None, **kwargs: npt.DTypeLike) -> Inferred:
-        """The dtypes of the arguments, outputs and auxiliary states, from the dtypes of some arguments."""
+        """The dtypes of the arguments, outputs and auxiliary states, from the dtypes of some arguments.
+
+        They are given and returned as for :meth:`infer_shape`.
+        """
         return self._report(infer_dtypes(self._graph, self._by_name(args, kwargs)), False, _present_dtype)
 
     def infer_type_partial(self, *args: npt.DTypeLike | None, **kwargs: npt.DTypeLike) -> Inferred:
@@ -211,8 +221,11 @@ class Symbol(Arithmetic):
     ) -> "Executor":
         """An executor that computes on the given arrays. Each collection is a list in order, or a dict.
 
-        Only the arguments that have an array in ``args_grad`` get a gradient. ``grad_req`` says whether
-        backward will "write" it, "add" it or, for "null", leave it.
+        ``args`` is for :meth:`list_arguments`, and ``aux_states`` for :meth:`list_auxiliary_states`. The
+        arrays must be on the device ``ctx``. They are not copied, so the executor sees later writes to them.
+
+        Only the arguments that have an array in ``args_grad`` get a gradient. ``grad_req`` says, for all or
+        for each, whether backward will "write" it, "add" it or, for "null", leave it.
         """
         from ..executor import Executor
 
@@ -226,7 +239,11 @@ class Symbol(Arithmetic):
         stype_dict: Mapping[str, str] | None = None,
         **kwargs: ShapeLike,
     ) -> "Executor":
-        """An executor on zeros, with shapes inferred from those given by name. Dtypes default to float32."""
+        """Like :meth:`bind`, on new arrays of zeros. Their shapes are inferred from those given as keywords.
+
+        ``type_dict`` and ``stype_dict`` give dtypes and storage types by name. What they do not settle is
+        float32 and dense. Every argument gets an array for its gradient, unless its ``grad_req`` is "null".
+        """
         from ..executor import _simple_bind
 
         shapes = self._infer_shapes((), kwargs).require_complete()
@@ -253,6 +270,9 @@ class Symbol(Arithmetic):
 
         The backend sees the arrays in ``args`` and ``aux``, and the shapes and dtypes inferred from them.
         Parameters that a pass creates are added to those dicts, and those that it drops are removed.
+
+        ``shape_dict``, ``type_dict`` and ``stype_dict`` describe, by name, the variables that have no array.
+        With ``skip_infer``, nothing is inferred for the backend. ``ctx`` must be the CPU.
         """
         from .._subgraph import optimize_for
 
@@ -271,7 +291,7 @@ class Symbol(Arithmetic):
         return self._apply(OPERATIONS[operation][0], left, right)
 
     def reshape(self, *dims: int | Sequence[int], shape: Sequence[int] = (), reverse: bool = False) -> Self:
-        """The same elements under another shape."""
+        """The same elements under another shape, given as for :meth:`opsmith.ndarray.NDArray.reshape`."""
         return self._apply("Reshape", self, shape=as_tuple(dims or (shape,)), reverse=reverse)
 
     def astype(self, dtype: npt.DTypeLike) -> Self:
@@ -300,7 +320,9 @@ def var(
 ) -> Symbol:
     """A variable: a named place for an array. Inference starts from its shape and dtype, if they are given.
 
-    ``lr_mult``, ``wd_mult``, ``init`` and keywords of the form ``__x__`` are only stored, as attributes.
+    In ``shape``, 0 or -1 is an unknown dimension. ``stype`` is the storage type for ``simple_bind`` to use.
+    The dict ``attr``, ``lr_mult``, ``wd_mult``, ``init`` and keywords of the form ``__x__`` are only stored,
+    as attributes.
     """
     if not isinstance(name, str):
         raise TypeError(f"a variable's name is a string, not {type(name).__name__}")
@@ -315,9 +337,8 @@ def var(
         "__wd_mult__": wd_mult,
         "__init__": init,
     }
-    attributes = (
-        annotated(attr or {}) | {key: value for key, value in declared.items() if value is not None} | kwargs
-    )
+    given = {key: value for key, value in declared.items() if value is not None}
+    attributes = annotated(attr or {}) | given | kwargs
     return Symbol(Node(name, {key: str(value) for key, value in attributes.items()}).outputs)
 
 
