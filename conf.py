@@ -10,7 +10,14 @@ import pybind11
 sys.path.insert(0, str(Path(__file__).parent / "docs" / "_ext"))
 
 project = "Opsmith"
-extensions = ["guide", "guide.runtime_reference", "sphinx.ext.autodoc", "sphinx_copybutton", "sphinx_design"]
+extensions = [
+    "guide",
+    "guide.runtime_reference",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.viewcode",
+    "sphinx_copybutton",
+    "sphinx_design",
+]
 
 # The repository's root is the source folder, so pages must be told apart from everything else.
 include_patterns = ["index.md", "tutorials/**.md", "docs/**.md"]

@@ -109,6 +109,8 @@ answer
 NOTES = """
 # Notes
 
+A file with [markup](../lib/markup.py) in it.
+
 ```console
 $ python -m nox -s docs
 ```
@@ -125,6 +127,8 @@ $ python -m nox -s docs
 ```
 """
 
+MARKUP = 'tag = "</pre><b>{{ 6 * 7 }}</b>"'
+
 SOURCES = {
     "lib/seven.cc": "// start\nint main() { return 7; }\n",
     "lib/eight.cc": "int main() { return 8; }\n",
@@ -139,7 +143,7 @@ def project(new_project):
     project.write(
         {"docs/notes.md": NOTES, "src/core/sound.h": "int x;\n", ".ci/run": "python -m nox -s docs\n"}
     )
-    project.write(SOURCES | {"tutorials/tour.md": TOUR})
+    project.write(SOURCES | {"tutorials/tour.md": TOUR, "lib/markup.py": MARKUP})
     # As an editor on Windows saves it.
     tour = project.root / "tutorials/tour.md"
     tour.write_text(tour.read_text(), encoding="utf-8-sig", newline="\r\n")
@@ -194,6 +198,24 @@ def test_snippets_are_counted(project, tour):
     assert re.search(r"Toy 1\.2\.3, Python 3\.\d+\.\d+, numpy \d.*(GCC|Clang) \d", proof)
     notes = BeautifulSoup(project.page("docs/notes"), "html.parser")
     assert texts(notes, ".totals tfoot td") == ["Whole site", "10", "6", "1", "1", "0", "0"]
+
+
+def test_a_listing_links_to_its_first_line_in_the_whole_file(project, tour):
+    address = tour.select_one(".origin a")["href"]
+    assert address == "../source/lib/seven.cc.html#line-2"
+    whole = BeautifulSoup(project.page("source/lib/seven.cc"), "html.parser")
+    assert texts(whole, "#line-1, #line-2") == ["// start", "int main() { return 7; }"]
+
+
+def test_a_link_to_a_source_opens_a_page_in_which_the_source_stays_text(project):
+    notes = BeautifulSoup(project.page("docs/notes"), "html.parser")
+    assert notes.find("a", string="markup")["href"] == "../source/lib/markup.py.html"
+    whole = BeautifulSoup(project.page("source/lib/markup.py"), "html.parser")
+    assert texts(whole, ".whole-file") == [MARKUP]
+
+
+def test_a_page_names_what_to_install(tour):
+    assert texts(tour, ".downloads code") == ['pip install ".[notebook]"']
 
 
 def test_the_zip_holds_the_notebook_and_its_sources(project, tour):

@@ -7,8 +7,10 @@ A build goes through these modules in order:
 - ``notebooks`` hands each page, with its outputs, to MyST-NB.
 - ``gate`` demands a proof for every code block, with help from ``examples`` and ``shell``.
 - ``summary`` says on the page what was proven, and ``downloads`` writes the notebooks to take away.
+- ``source_pages`` adds a page for each source file that the others point to.
 
-``headers`` (with ``declarations``) and ``offered`` are directives that turn source into reference pages.
+``headers`` (with ``declarations``), ``offered`` and ``runtime_reference`` are directives that turn source
+into reference pages.
 """
 
 from __future__ import annotations
@@ -19,7 +21,10 @@ if TYPE_CHECKING:
     from sphinx.application import Sphinx
     from sphinx.util.typing import ExtensionMetadata
 
-_EXTENSIONS = ("notebooks", "gate", "summary", "downloads", "highlighting", "mathml", "headers", "offered")
+_EXTENSIONS = (
+    *("notebooks", "gate", "summary", "downloads", "source_pages"),
+    *("highlighting", "mathml", "headers", "offered"),
+)
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:

@@ -38,7 +38,7 @@ def files(page: Page, root: Path, site_url: str = "") -> dict[str, bytes]:
     # The note goes under the title, which is the first line of the first cell.
     title, _, rest = cells[0]["source"].partition("\n")
     if page.cells[0].kind == "markdown":
-        cells[0]["source"] = f"{title}\n\n*{needs(page)}*\n{rest}"
+        cells[0]["source"] = f"{title}\n\n*{_needs(page)}*\n{rest}"
     notebook = {"nbformat": 4, "nbformat_minor": 4, "metadata": _METADATA, "cells": cells}
     return {f"{page.path.stem}.ipynb": json.dumps(notebook, indent=1).encode(), **page.sources}
 
@@ -54,9 +54,15 @@ def archive(name: str, contents: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def needs(page: Page) -> str:
-    packages = [f"opsmith[{','.join(dict.fromkeys(['notebook', *page.extras]))}]", *page.packages]
-    text = f"This notebook needs a C++ compiler and {', '.join(f'`{name}`' for name in packages)}."
+def _installation(page: Page) -> str:
+    """By the checkout's path: a package called opsmith on an index would be a stranger's."""
+    extras = ",".join(dict.fromkeys(["notebook", *page.extras]))
+    quoted = (f'"{name}"' if "[" in name else name for name in [f".[{extras}]", *page.packages])
+    return f"pip install {' '.join(quoted)}"
+
+
+def _needs(page: Page) -> str:
+    text = f"This notebook needs a C++ compiler, and `{_installation(page)}` run in a checkout of Opsmith."
     if needed := devices.needed(page.tags):
         text += f" Some cells also need {needed}."
     if page.sources:
@@ -82,7 +88,7 @@ def _cell(cell: Cell, markdown: PlainMarkdown) -> dict[str, Any]:
 def _offer(app: Sphinx, doctree: nodes.document, name: str) -> None:
     """Write a page's downloads beside its HTML, and link to them under the title."""
     page = builds[app].pages[name]
-    if all(
+    if name == app.config.root_doc or all(
         cell.kind == "markdown" or {"remove-cell", "remove-input"} & set(cell.tags) for cell in page.cells
     ):
         return
@@ -97,9 +103,10 @@ def _offer(app: Sphinx, doctree: nodes.document, name: str) -> None:
     (folder / f"{stem}.ipynb").write_bytes(contents[f"{stem}.ipynb"])
     (folder / f"{stem}.zip").write_bytes(archive(stem, contents))
     html = (
-        f'<p class="downloads" title="{escape(needs(page).replace("`", ""))}">Run this page yourself: '
+        f'<p class="downloads">Run this page yourself: '
         f'<a download href="{quote(stem)}.zip">notebook with sources (.zip)</a> or '
-        f'<a download href="{quote(stem)}.ipynb">notebook alone (.ipynb)</a></p>'
+        f'<a download href="{quote(stem)}.ipynb">notebook alone (.ipynb)</a>.<br>'
+        f"In a checkout of Opsmith, <code>{escape(_installation(page))}</code> installs what it needs.</p>"
     )
     if title := doctree.next_node(nodes.title):
         title.parent.insert(title.parent.index(title) + 1, nodes.raw("", html, format="html"))

@@ -120,6 +120,7 @@ def _style_cells(app: Sphinx, doctree: nodes.document) -> None:
             continue
         if cell["cell_metadata"]["kind"] == "console" and "tag_remove-input" not in cell["classes"]:
             next(iter(cell.findall(nodes.literal_block)))["language"] = "console"
+            cell["classes"].append("terminal")
         if lacks := cell["cell_metadata"]["lacks"]:
             cell += nodes.paragraph("", f"Not run: this build had no {lacks}.", classes=["not-run"])
         if _is_solution(cell):

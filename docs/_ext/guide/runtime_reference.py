@@ -1,6 +1,7 @@
 """Directives that write reference pages from the runtime itself, so that those pages cannot drift."""
 
 import inspect
+import pkgutil
 from collections.abc import Iterator
 
 import click
@@ -8,10 +9,10 @@ from docutils import nodes
 from docutils.parsers.rst import Parser
 from docutils.utils import new_document
 from sphinx.application import Sphinx
-from sphinx.util.docutils import SphinxDirective
+from sphinx.util.docutils import SphinxDirective, SphinxRole
 from sphinx.util.typing import ExtensionMetadata
 
-from opsmith import _registry
+from opsmith import _registry, _settings
 from opsmith._cli import main
 from opsmith._registry import Definition, python_path
 from opsmith._signatures import signature
@@ -46,7 +47,10 @@ class BuiltInOperators(SphinxDirective):
         wants_internal = self.arguments[0] == "internal"
         chosen = [d for d in definitions if python_path(d.name).startswith("_internal.") == wants_internal]
         document = new_document(self.get_source_info()[0], self.state.document.settings)
-        Parser().parse("\n".join(line for d in chosen for line in _operator_entry(d)), document)
+        paths = [python_path(definition.name) for definition in chosen]
+        index = ", ".join(f":py:func:`{path} <mx.nd.{path}>`" for path in paths)
+        lines = [index, "", *(line for definition in chosen for line in _operator_entry(definition))]
+        Parser().parse("\n".join(lines), document)
         return list(document.children)
 
 
@@ -66,7 +70,35 @@ class CommandLine(SphinxDirective):
         return result
 
 
+class Settings(SphinxDirective):
+    """``{settings}``: each environment variable that the runtime reads."""
+
+    def run(self) -> list[nodes.Node]:
+        settings = [value for value in vars(_settings).values() if isinstance(value, _settings.Setting)]
+        entries = [
+            f"`{name}`\n: {meaning}" + (f" The default is `{default}`." if default else "")
+            for name, default, meaning in settings
+        ]
+        return self.parse_text_to_nodes("\n\n".join(entries))
+
+
+class Limit(SphinxRole):
+    """``{limit}`_core.MOST_IDLE_BYTES```: the value of one of the runtime's constants."""
+
+    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
+        value: int = pkgutil.resolve_name(f"opsmith.{self.text}")
+        text = f"{value:,}"
+        if self.text.endswith("_BYTES"):
+            power, unit = next(
+                pair for pair in ((30, "GiB"), (20, "MiB"), (0, "bytes")) if value % 2 ** pair[0] == 0
+            )
+            text = f"{value >> power:,}\N{NO-BREAK SPACE}{unit}"
+        return [nodes.Text(text)], []
+
+
 def setup(app: Sphinx) -> ExtensionMetadata:
     app.add_directive("built-in-operators", BuiltInOperators)
     app.add_directive("command-line", CommandLine)
+    app.add_directive("settings", Settings)
+    app.add_role("limit", Limit())
     return {"parallel_read_safe": True, "parallel_write_safe": True}

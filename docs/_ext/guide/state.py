@@ -19,6 +19,7 @@ class Build:
     pages: dict[str, Page] = field(default_factory=dict)
     runs: dict[str, Run] = field(default_factory=dict)
     snippets: dict[str, Counter[str]] = field(default_factory=dict)  # by page, then by kind of proof
+    linked_sources: set[str] = field(default_factory=set)  # as paths from the root
 
 
 builds: WeakKeyDictionary[Sphinx, Build] = WeakKeyDictionary()
