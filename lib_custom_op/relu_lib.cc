@@ -11,7 +11,6 @@ using namespace mxnet::ext;
 using Attributes = std::unordered_map<std::string, std::string>;
 using Shape = std::vector<unsigned int>;
 
-// [inference-start]
 MXReturnValue parseAttrs(const Attributes&, int* num_inputs, int* num_outputs) {
   *num_inputs = 1;
   *num_outputs = 1;
@@ -32,9 +31,7 @@ MXReturnValue inferShape(const Attributes&, std::vector<Shape>* inputs, std::vec
   outputs->at(0) = inputs->at(0);
   return MX_SUCCESS;
 }
-// [inference-end]
 
-// [relu-start]
 // Written this way round, a NaN stays a NaN instead of turning into 0.
 float rectify(float value) { return value < 0 ? 0 : value; }
 
@@ -64,7 +61,6 @@ REGISTER_OP(my_relu)
     .setInferShape(inferShape)
     .setForward(forward, "cpu")
     .setBackward(backward, "cpu");
-// [relu-end]
 
 // [state-start]
 // Backward is called on the same state as the forward that it belongs to.

@@ -19,7 +19,6 @@ using namespace mxnet::ext;
 using Attributes = std::unordered_map<std::string, std::string>;
 using Shape = std::vector<unsigned int>;
 
-// [parse-attrs-start]
 // Attributes arrive as text. This returns false, after saying why, if the text is no valid momentum.
 bool readMomentum(const Attributes& attrs, double* momentum) {
   *momentum = 0.9;
@@ -43,17 +42,13 @@ MXReturnValue parseAttrs(const Attributes& attrs, int* num_inputs, int* num_outp
   double momentum;
   return readMomentum(attrs, &momentum) ? MX_SUCCESS : MX_FAIL;
 }
-// [parse-attrs-end]
 
-// [mutate-inputs-start]
 // Declaring the write lets the host order it among other uses, and makes the input an auxiliary state.
 MXReturnValue mutateInputs(const Attributes&, std::vector<int>* input_indices) {
   input_indices->push_back(1);
   return MX_SUCCESS;
 }
-// [mutate-inputs-end]
 
-// [inference-start]
 MXReturnValue inferType(const Attributes&, std::vector<int>* inputs, std::vector<int>* outputs) {
   const int unknown = -1;
   for (int& dtype : *inputs) {
@@ -101,9 +96,7 @@ MXReturnValue inferStorage(const Attributes&, std::vector<int>* inputs, std::vec
   std::fill(outputs->begin(), outputs->end(), kDefaultStorage);
   return MX_SUCCESS;
 }
-// [inference-end]
 
-// [forward-start]
 std::vector<double> meanOfRows(const float* matrix, int64_t rows, int64_t features) {
   std::vector<double> mean(features);
   for (int64_t row = 0; row < rows; ++row) {
@@ -133,9 +126,7 @@ MXReturnValue forward(const Attributes& attrs, std::vector<MXTensor>* inputs, st
   }
   return MX_SUCCESS;
 }
-// [forward-end]
 
-// [backward-start]
 // With two outputs, backward's inputs begin with two gradients.
 MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::vector<MXTensor>* outputs,
                        const OpResource&) {
@@ -155,9 +146,7 @@ MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::ve
   std::fill(average_grad, average_grad + features, 0.0f);  // Neither output depends on the average.
   return MX_SUCCESS;
 }
-// [backward-end]
 
-// [register-start]
 REGISTER_OP(running_mean)
     .setParseAttrs(parseAttrs)
     .setMutateInputs(mutateInputs)
@@ -166,6 +155,5 @@ REGISTER_OP(running_mean)
     .setInferSType(inferStorage)
     .setForward(forward, "cpu")
     .setBackward(backward, "cpu");
-// [register-end]
 
 MXReturnValue initialize(int) { return MX_SUCCESS; }

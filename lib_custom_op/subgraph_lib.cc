@@ -19,7 +19,6 @@
 using namespace mxnet::ext;
 using Attrs = std::unordered_map<std::string, std::string>;
 
-// [formulas-start]
 enum class Code {
   kAdd,
   kSubtract,
@@ -69,7 +68,6 @@ const Formula* formulaOf(const Node& node) {
   const auto found = formulas.find(node.op == "Activation" ? node.attrs.at("act_type") : node.op);
   return found == formulas.end() ? nullptr : &found->second;
 }
-// [formulas-end]
 
 // [supported-start]
 bool canFuse(const Node& node) {
@@ -136,7 +134,6 @@ MXReturnValue createSelector(const Graph* graph, CustomOpSelector** selector, co
 }
 // [selector-end]
 
-// [apply-start]
 template <typename Function>
 void map(const float* x, const float* y, float* out, int count, Function function) {
   for (int i = 0; i < count; ++i) out[i] = function(x[i], y[i]);
@@ -171,7 +168,6 @@ void apply(Code code, const float* x, const float* y, float* out, int n) {
       return map(x, y, out, n, [](float a, float) { return std::sqrt(a); });
   }
 }
-// [apply-end]
 
 // Small enough that the tiles of a few dozen values stay in the processor's first cache together.
 const int kTile = 256;
@@ -244,7 +240,6 @@ class FusedElementwise : public CustomStatefulOp {
   std::vector<float> tiles_;
 };
 
-// [create-start]
 MXReturnValue createState(const Attrs& attrs, const MXContext&,
                           const std::vector<std::vector<unsigned>>& shapes, const std::vector<int> dtypes,
                           CustomStatefulOp** state) {
@@ -265,22 +260,17 @@ MXReturnValue createState(const Attrs& attrs, const MXContext&,
   *state = CustomStatefulOp::create<FusedElementwise>(graph.get());
   return MX_SUCCESS;
 }
-// [create-end]
 
-// [register-start]
 REGISTER_OP(_fused_elementwise).setIsSubgraphOp().setCreateOpState(createState, "cpu");
 
 REGISTER_PARTITIONER(fuse)
     .addStrategy("elementwise", "_fused_elementwise")
     .setSupportedOps("elementwise", supportedOps)
     .setReviewSubgraph("elementwise", reviewSubgraph);
-// [register-end]
 
-// [register-selector-start]
 REGISTER_PARTITIONER(fuse_limited)
     .addStrategy("elementwise", "_fused_elementwise")
     .setCreateSelector("elementwise", createSelector)
     .setReviewSubgraph("elementwise", reviewSubgraph);
-// [register-selector-end]
 
 MXReturnValue initialize(int) { return MX_SUCCESS; }

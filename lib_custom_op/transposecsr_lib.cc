@@ -11,7 +11,6 @@ using namespace mxnet::ext;
 using Attributes = std::unordered_map<std::string, std::string>;
 using Shape = std::vector<unsigned int>;
 
-// [inference-start]
 MXReturnValue parseAttrs(const Attributes&, int* num_inputs, int* num_outputs) {
   *num_inputs = 1;
   *num_outputs = 1;
@@ -38,7 +37,6 @@ MXReturnValue inferShape(const Attributes&, std::vector<Shape>* inputs, std::vec
   outputs->at(0) = {shape[1], shape[0]};
   return MX_SUCCESS;
 }
-// [inference-end]
 
 // [infer-storage-start]
 // The host asks about backward too. Its inputs are the output's gradient, the input and the output.
@@ -97,7 +95,6 @@ MXReturnValue forward(const Attributes&, std::vector<MXTensor>* inputs, std::vec
 }
 // [forward-end]
 
-// [backward-start]
 // The gradient of a transpose is the transpose of the gradient. That arrives dense or, as it does in MXNet's
 // executor, stored like the output.
 MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::vector<MXTensor>* outputs,
@@ -135,9 +132,7 @@ MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::ve
   }
   return MX_SUCCESS;
 }
-// [backward-end]
 
-// [register-start]
 REGISTER_OP(my_transposecsr)
     .setParseAttrs(parseAttrs)
     .setInferType(inferType)
@@ -145,6 +140,5 @@ REGISTER_OP(my_transposecsr)
     .setInferSType(inferStorage)
     .setForward(forward, "cpu")
     .setBackward(backward, "cpu");
-// [register-end]
 
 MXReturnValue initialize(int) { return MX_SUCCESS; }

@@ -11,7 +11,6 @@ using namespace mxnet::ext;
 using Attributes = std::unordered_map<std::string, std::string>;
 using Shape = std::vector<unsigned int>;
 
-// [inference-start]
 MXReturnValue parseAttrs(const Attributes&, int* num_inputs, int* num_outputs) {
   *num_inputs = 1;
   *num_outputs = 1;
@@ -38,9 +37,7 @@ MXReturnValue inferShape(const Attributes&, std::vector<Shape>* inputs, std::vec
   outputs->at(0) = {shape[1], shape[0]};
   return MX_SUCCESS;
 }
-// [inference-end]
 
-// [infer-storage-start]
 // The host asks about backward too. Its inputs are the output's gradient, the input and the output.
 MXReturnValue inferStorage(const Attributes&, std::vector<int>* inputs, std::vector<int>* outputs) {
   const bool is_backward = inputs->size() == 3;
@@ -55,7 +52,6 @@ MXReturnValue inferStorage(const Attributes&, std::vector<int>* inputs, std::vec
   outputs->at(0) = kRowSparseStorage;
   return MX_SUCCESS;
 }
-// [infer-storage-end]
 
 // [forward-start]
 // The columns that hold anything but zeros, ascending. They become the output's stored rows.
@@ -105,7 +101,6 @@ MXReturnValue forward(const Attributes&, std::vector<MXTensor>* inputs, std::vec
 }
 // [forward-end]
 
-// [backward-start]
 // The gradient of a transpose is the transpose of the gradient. That arrives dense or, as it does in MXNet's
 // executor, stored like the output.
 MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::vector<MXTensor>* outputs,
@@ -141,9 +136,7 @@ MXReturnValue backward(const Attributes&, std::vector<MXTensor>* inputs, std::ve
   }
   return MX_SUCCESS;
 }
-// [backward-end]
 
-// [register-start]
 REGISTER_OP(my_transposerowsp)
     .setParseAttrs(parseAttrs)
     .setInferType(inferType)
@@ -151,6 +144,5 @@ REGISTER_OP(my_transposerowsp)
     .setInferSType(inferStorage)
     .setForward(forward, "cpu")
     .setBackward(backward, "cpu");
-// [register-end]
 
 MXReturnValue initialize(int) { return MX_SUCCESS; }
