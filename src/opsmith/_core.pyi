@@ -1,7 +1,10 @@
-"""The C++ core. Its sources are in src/core; dtypes and storage types are the numbers of _dtypes.py."""
+"""The C++ core. Its sources are in src/core; dtypes and storage types are the numbers of _dtypes.py.
+
+tests/test_core_stub.py compares this file with the compiled module. An attribute that is Final is read-only.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Final, Self
 
 import numpy.typing as npt
 from typing_extensions import CapsuleType
@@ -14,11 +17,11 @@ _Argument = tuple[str, str, str, str | None]  # name, type, description, default
 
 # Limits
 
-MOST_BACKEND_AXES: int
-MOST_IDLE_BYTES: int  # of freed memory that is kept for reuse
-MOST_IDLE_GPU_BYTES: int  # the same, on each GPU
-LARGEST_EXTENSION_LENGTH: int  # of one axis
-LARGEST_EXTENSION_REQUEST: int  # bytes of a workspace, or values of a sparse output
+MOST_BACKEND_AXES: Final[int]
+MOST_IDLE_BYTES: Final[int]  # of freed memory that is kept for reuse
+MOST_IDLE_GPU_BYTES: Final[int]  # the same, on each GPU
+LARGEST_EXTENSION_LENGTH: Final[int]  # of one axis
+LARGEST_EXTENSION_REQUEST: Final[int]  # bytes of a workspace, or values of a sparse output
 
 # Arrays
 
@@ -27,14 +30,14 @@ class Array:
     def shape(self) -> _Dims: ...
     @property
     def size(self) -> int: ...
-    _dtype: int
-    _stype: int
-    _device: int
-    _version: int
-    _shared: bool
-    _read_only: bool
-    _address: int
-    _parts: tuple[NDArray, NDArray, NDArray]  # values, indices, indptr (None for row-sparse)
+    _dtype: Final[int]
+    _stype: Final[int]
+    _device: Final[int]
+    _version: Final[int]
+    _shared: Final[bool]
+    _read_only: Final[bool]
+    _address: Final[int]
+    _parts: Final[tuple[NDArray, NDArray, NDArray]]  # values, indices, indptr (None for row-sparse)
     def _numpy(self) -> npt.NDArray[Any]: ...
     def _begin_write(self) -> None: ...
     def _view(self, shape: Sequence[int], dtype: int, byte_offset: int, /) -> NDArray: ...
@@ -64,17 +67,17 @@ def close_xla_handler() -> None: ...
 # Operators
 
 class State:
-    value: Any  # what a Python operator's create_state returned
+    value: Final[Any]  # what a Python operator's create_state returned
 
 class Call:
     inputs: list[NDArray]
     outputs: list[NDArray]
-    output_grads: list[NDArray]
-    input_grads: list[NDArray]
-    requests: list[int]
+    output_grads: Final[list[NDArray]]
+    input_grads: Final[list[NDArray]]
+    requests: Final[list[int]]
     state: State | None
     training: bool
-    device: int
+    device: Final[int]
     def __init__(
         self,
         inputs: Sequence[Array],
@@ -111,6 +114,7 @@ class Operator:
     has_gpu_kernel: bool
     crosses_devices: bool
     honours_requests: bool
+    def __init__(self) -> None: ...
 
 class Function:
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
@@ -144,12 +148,12 @@ class BackendLibrary:
     def configure(self, name: str, attributes: Mapping[str, str], /) -> Operator: ...
 
 class ExtensionRegistration:
-    name: str
-    is_subgraph_op: bool
-    declaration: str | None
+    name: Final[str]
+    is_subgraph_op: Final[bool]
+    declaration: Final[str | None]
 
 class ExtensionLibrary:
-    registrations: list[ExtensionRegistration]
+    registrations: Final[list[ExtensionRegistration]]
     def __init__(self, library: SharedObject, /) -> None: ...
     def configure(self, index: int, attributes: Mapping[str, str], /) -> Operator: ...
 
@@ -166,10 +170,10 @@ class ExtensionSelector:
     def reset(self) -> None: ...
 
 class ExtensionStrategy:
-    name: str
-    subgraph_op: str
-    has_supported_ops: bool
-    has_review: bool
+    name: Final[str]
+    subgraph_op: Final[str]
+    has_supported_ops: Final[bool]
+    has_review: Final[bool]
     def supported_ops(self, json: str, node_count: int, options: _Texts, /) -> list[int]: ...
     def create_selector(self, json: str, options: _Texts, /) -> ExtensionSelector: ...
     def review(
@@ -177,11 +181,11 @@ class ExtensionStrategy:
     ) -> dict[str, str] | None: ...
 
 class ExtensionPartitioner:
-    name: str
-    strategies: list[ExtensionStrategy]
+    name: Final[str]
+    strategies: Final[list[ExtensionStrategy]]
 
 class ExtensionPass:
-    name: str
+    name: Final[str]
     def run(
         self, json: str, options: _Texts, args: _Parameters, aux: _Parameters, /
     ) -> tuple[bytes, dict[str, NDArray], dict[str, NDArray]]: ...
