@@ -59,8 +59,8 @@ Array Array::view(Spec spec, size_t offset) const {
 bool Array::overlaps(const Array& other) const {
   if (stype() != kDense || other.stype() != kDense) return body_ == other.body_;
   // By address, because two imports of one foreign array have separate storages.
-  const auto start = reinterpret_cast<uintptr_t>(data()),
-             other_start = reinterpret_cast<uintptr_t>(other.data());
+  const auto start = reinterpret_cast<uintptr_t>(data());
+  const auto other_start = reinterpret_cast<uintptr_t>(other.data());
   return start < other_start + other.bytes() && other_start < start + bytes();
 }
 

@@ -40,8 +40,9 @@ class BackendOperator : public Operator {
       : backend_(backend), node_(node, backend->destroy_node), may_print_(may_print) {
     input_count = node->input_count;
     output_count = node->output_count;
-    if (input_count < 0 || output_count < 1)
+    if (input_count < 0 || output_count < 1) {
       throw Error("it needs at least one output and a fixed number of inputs");
+    }
     if (node->input_names) input_names.assign(node->input_names, node->input_names + input_count);
     if (node->output_names) output_names.assign(node->output_names, node->output_names + output_count);
     for (int32_t i = 0; i < node->inplace_pair_count; ++i) {

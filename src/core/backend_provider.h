@@ -20,7 +20,7 @@ class BackendLibrary {
   BackendLibrary(const OpsmithBackend* backend, bool may_print) : backend_(backend), may_print_(may_print) {}
 
   const OpsmithBackend* backend_;
-  bool may_print_;
+  bool may_print_;  // the built-ins never do, which spares them the cost of CapturedOutput
 };
 
 }  // namespace opsmith

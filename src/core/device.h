@@ -11,8 +11,8 @@ constexpr int gpu_index(int device) { return -1 - device; }
 constexpr bool same_memory(int device, int other) { return device == other || (device >= 0 && other >= 0); }
 
 inline std::string device_name(int device) {
-  return (is_gpu(device) ? "gpu(" + std::to_string(gpu_index(device)) : "cpu(" + std::to_string(device)) +
-         ")";
+  if (is_gpu(device)) return "gpu(" + std::to_string(gpu_index(device)) + ")";
+  return "cpu(" + std::to_string(device) + ")";
 }
 
 }  // namespace opsmith

@@ -10,7 +10,8 @@
 namespace opsmith::dlpack {
 namespace {
 
-constexpr uint8_t kTypeCodes[kDTypeCount] = {2, 2, 2, 1, 0, 0, 0};
+constexpr uint8_t kTypeCodes[kDTypeCount] = {2, 2, 2, 1,
+                                             0, 0, 0};  // Tensor::type_code, in the order of DType
 
 Dims compact_strides(const Dims& shape) {
   Dims strides(shape.size(), 1);
@@ -51,6 +52,15 @@ struct Lender {
   }
 };
 
+std::string type_name(const Tensor& tensor) {
+  constexpr uint8_t kBool = 6;  // the codes after it are all for small floats
+  constexpr const char* kKinds[kBool] = {"int", "uint", "float", "handle", "bfloat", "complex"};
+  const std::string bits = std::to_string(tensor.type_bits);
+  if (tensor.type_code < kBool) return kKinds[tensor.type_code] + bits;
+  if (tensor.type_code == kBool) return "bool";
+  return "float" + bits + " (DLPack code " + std::to_string(tensor.type_code) + ")";
+}
+
 Spec spec_of(const Tensor& tensor) {
   for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
     if (tensor.type_code == kTypeCodes[dtype] && tensor.type_bits == 8 * item_size(dtype) &&
@@ -58,14 +68,8 @@ Spec spec_of(const Tensor& tensor) {
       return {Dims(tensor.shape, tensor.shape + tensor.rank), dtype};
     }
   }
-  constexpr const char* kKinds[] = {"int", "uint", "float", "handle", "bfloat", "complex"};
-  const std::string bits = std::to_string(tensor.type_bits);
-  std::string name = tensor.type_code < 6 ? kKinds[tensor.type_code] + bits
-                     : tensor.type_code == 6
-                         ? "bool"
-                         : "float" + bits + " (DLPack code " + std::to_string(tensor.type_code) + ")";
-  if (tensor.type_lanes != 1) name += " x " + std::to_string(tensor.type_lanes);
-  throw Refusal("the dtype " + name +
+  const std::string lanes = tensor.type_lanes == 1 ? "" : " x " + std::to_string(tensor.type_lanes);
+  throw Refusal("the dtype " + type_name(tensor) + lanes +
                 " is not supported; use float16, float32, float64, uint8, int8, int32 or int64");
 }
 
@@ -151,6 +155,17 @@ void gather(const Tensor& tensor, const Array& compact) {
   }
 }
 
+// The item's size is a template argument, so that each memcpy becomes one load and one store.
+Array gathered(const Tensor& tensor, const Spec& spec) {
+  const Array compact = Array::allocate(spec);
+  const size_t size = item_size(spec.dtype);
+  if (size == 1) gather<1>(tensor, compact);
+  if (size == 2) gather<2>(tensor, compact);
+  if (size == 4) gather<4>(tensor, compact);
+  if (size == 8) gather<8>(tensor, compact);
+  return compact;
+}
+
 }  // namespace
 
 VersionedLoan* lend_versioned(const Array& array, bool is_copy) {
@@ -195,18 +210,15 @@ Array borrow(const Tensor& tensor, bool read_only, std::optional<bool> copy,
     if (is_gpu(device)) cuda::Gpu::of(device).wait_for_all_streams();
     end_without_recursion(give_back);
   };
+  // Unless the result is on this storage, the loan ends when we return.
   auto storage = std::make_shared<Storage>(first_element(tensor), read_only, std::move(release));
   const Spec spec = spec_of(tensor);
   const bool compact = is_compact_and_aligned(tensor, spec);
   // An empty tensor may have no address, and has nothing to share.
   if (element_count(spec.shape) == 0) return Array::allocate(spec, device);
-  if (compact && copy != true) return Array::on(std::move(storage), 0, spec, device);
-  if (compact) return copy_as(Array::on(std::move(storage), 0, spec, device), kDense);
-
-  const Array result = Array::allocate(spec);
-  const size_t size = item_size(spec.dtype);
-  (size == 1 ? gather<1> : size == 2 ? gather<2> : size == 4 ? gather<4> : gather<8>)(tensor, result);
-  return result;
+  if (!compact) return gathered(tensor, spec);
+  const Array borrowed = Array::on(std::move(storage), 0, spec, device);
+  return copy == true ? copy_as(borrowed, kDense) : borrowed;
 }
 
 }  // namespace opsmith::dlpack

@@ -25,13 +25,13 @@ namespace {
 struct Block {
   char *pages, *data;
   size_t guard_bytes, page_bytes, bytes;
-  size_t gap = 0;
+  size_t gap = 0;  // between the end of the data and the guard
   std::string name = "array";
   size_t item_size = 1;
   bool is_scalar = false;
   uint64_t serial = 0;     // new whenever the guards are closed
   bool logged[2][2] = {};  // by side, and by whether it was a write
-  bool opened = false;
+  bool opened = false;     // whether `forgive` has opened a page of a guard
 
   char* start() const { return pages - guard_bytes; }
   char* pages_end() const { return pages + page_bytes; }
@@ -209,6 +209,7 @@ void label(const Array& array, const std::string& name) {
   block->name = name;
   block->item_size = item_size(array.dtype());
   block->is_scalar = array.shape().empty();
+  // Closing the guards again lets the next step's mistakes be seen too.
   if (!std::exchange(block->opened, false)) return;
   mprotect(block->start(), block->guard_bytes, PROT_NONE);
   mprotect(block->pages_end(), block->guard_bytes, PROT_NONE);

@@ -11,10 +11,11 @@
 namespace opsmith {
 namespace {
 
+// Standard output or standard error.
 struct Stream {
   int descriptor;
   const char* python_name;
-  int original = -1, buffer = -1;
+  int original = -1, buffer = -1;  // descriptors: where it led before, and the file in memory
   off_t already_read = 0;
 
   void divert() {
@@ -34,8 +35,9 @@ struct Stream {
     for (ssize_t got; (got = pread(buffer, block, sizeof block, already_read)) > 0; already_read += got) {
       text.append(block, got);
     }
-    if (!still_diverted && already_read > 0 && ftruncate(buffer, 0) == 0)
+    if (!still_diverted && already_read > 0 && ftruncate(buffer, 0) == 0) {
       already_read = lseek(buffer, 0, SEEK_SET);
+    }
     return text;
   }
 

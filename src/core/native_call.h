@@ -44,12 +44,11 @@ class CapturedOutput {
 };
 
 // MXNet never runs two extension computes at once, and libraries may rely on that. This lock also guards
-// their message queues and the random states. Take it only after releasing the GIL.
+// their message queues and the random states. Never ask for the GIL while holding it.
 std::mutex& extension_mutex();
 
-// The three in the order that cannot deadlock.
-struct ExtensionScope {
-  CapturedOutput output;
+// Holds that lock, with the GIL released first.
+struct ExtensionLock {
   WithoutGil without_gil;
   std::lock_guard<std::mutex> lock{extension_mutex()};
 };

@@ -21,13 +21,14 @@ struct State {
   virtual ~State() = default;
 };
 
+// The arrays and the circumstances of one forward or backward.
 struct Call {
   std::vector<Array> inputs, outputs;
   std::vector<Array> output_grads, input_grads;  // backward only
   std::vector<Request> requests;                 // one for each array that the call writes
   std::shared_ptr<State> state;
   bool training = false;
-  int device = 0;  // for an operator without inputs
+  int device = 0;  // where the kernel runs; the caller sets it only for an operator without inputs
 };
 
 // What inference found for one list of input specs.
@@ -71,7 +72,7 @@ class Operator {
   virtual void forward(const Call& call) = 0;
   virtual void backward(const Call& call) = 0;
 
-  std::vector<std::shared_ptr<const Plan>> recent_plans;  // inference.cc's memory; guarded by the GIL
+  std::vector<std::shared_ptr<const Plan>> recent_plans;  // plan_for's cache; guarded by the GIL
 };
 
 }  // namespace opsmith

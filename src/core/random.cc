@@ -32,11 +32,13 @@ void fill_as(const Array& array) {
 
 template <template <typename> class Distribution>
 void fill(const Array& array) {
-  if (array.stype() != kDense || array.dtype() > kFloat64)
+  if (array.stype() != kDense || array.dtype() > kFloat64) {
     throw Error("samples are dense float32 or float64");
+  }
   if (array.on_gpu()) throw Error("samples are drawn on the CPU only");
-  const ExtensionScope scope{CapturedOutput(false), {}};
-  array.dtype() == kFloat32 ? fill_as<float, Distribution>(array) : fill_as<double, Distribution>(array);
+  const ExtensionLock lock;
+  if (array.dtype() == kFloat32) return fill_as<float, Distribution>(array);
+  fill_as<double, Distribution>(array);
 }
 
 }  // namespace
@@ -49,8 +51,10 @@ std::mt19937* states() {
     return spare;
   }
   static std::mt19937* const all = new std::mt19937[kStateCount];
-  for (int i = 0; pending_seed && i < kStateCount; ++i) all[i].seed(uint32_t{127} * *pending_seed + i);
-  pending_seed.reset();
+  if (pending_seed) {
+    for (int i = 0; i < kStateCount; ++i) all[i].seed(uint32_t{127} * *pending_seed + i);
+    pending_seed.reset();
+  }
   return all;
 }
 
@@ -59,7 +63,7 @@ void* gpu_states(int device) {
 }
 
 void seed(uint32_t seed, std::optional<int> device) {
-  const ExtensionScope scope{CapturedOutput(false), {}};
+  const ExtensionLock lock;
   if (!device || !is_gpu(*device)) pending_seed = seed;
   if (!device || is_gpu(*device)) cuda::seed(seed, device);
 }
@@ -70,7 +74,7 @@ void fill_normal(const Array& array) { fill<std::normal_distribution>(array); }
 
 uint64_t fingerprint(int device) {
   if (is_gpu(device)) return std::hash<std::string>()(save(device));
-  const ExtensionScope scope{CapturedOutput(false), {}};
+  const ExtensionLock lock;
   const char* bytes = reinterpret_cast<const char*>(states());
   uint64_t hash = 0;
   // A draw advances a state's last word, its position. When that wraps around, the first word changes.
@@ -78,20 +82,20 @@ uint64_t fingerprint(int device) {
     for (size_t offset : {start, start + sizeof(std::mt19937) - sizeof(uint64_t)}) {
       uint64_t word;
       std::memcpy(&word, bytes + offset, sizeof word);
-      hash = (hash ^ word) * 0x100000001b3;
+      hash = (hash ^ word) * 0x100000001b3;  // FNV's prime
     }
   }
   return hash;
 }
 
 std::string save(int device) {
-  const ExtensionScope scope{CapturedOutput(false), {}};
+  const ExtensionLock lock;
   if (is_gpu(device)) return cuda::save_random_states(device, gpu_states(device));
   return std::string(reinterpret_cast<const char*>(states()), kBytes);
 }
 
 void restore(int device, const std::string& saved) {
-  const ExtensionScope scope{CapturedOutput(false), {}};
+  const ExtensionLock lock;
   if (is_gpu(device)) return cuda::restore_random_states(device, gpu_states(device), saved);
   if (saved.size() != kBytes) throw Error("these bytes are not saved random states");
   std::memcpy(static_cast<void*>(states()), saved.data(), kBytes);

@@ -50,6 +50,40 @@ bool may_write_in_place(const Operator& op, const std::vector<Array>& inputs, co
   return true;
 }
 
+void check_inputs(const Operator& op, const Call& call, const Plan& plan) {
+  for (size_t i = 1; i < call.inputs.size(); ++i) check_device("input", i, call.inputs[i], call.device);
+  check_kernel(op, call.device);
+  for (int index : op.mutable_inputs) {
+    call.inputs[index].require_writable();
+    // The kernel would write to a converted copy, which nobody sees again.
+    if (call.inputs[index].stype() != plan.input_stypes[index]) {
+      throw Error("a mutable input cannot be sparse");
+    }
+  }
+}
+
+void check_output_count(const Call& call, size_t count) {
+  if (call.outputs.empty() || call.outputs.size() == count) return;
+  throw Error("it has " + std::to_string(count) + (count == 1 ? " output" : " outputs") +
+              ", but out= holds " + std::to_string(call.outputs.size()));
+}
+
+void check_given_output(const Operator& op, const Call& call, size_t index, const Spec& needed) {
+  const Array& output = call.outputs[index];
+  check_destination("output", index, output, needed);
+  if (!op.crosses_devices) check_device("output", index, output, call.device);
+  for (size_t earlier = 0; earlier < index; ++earlier) {
+    if (output.overlaps(call.outputs[earlier])) throw Error("two arrays in out= share memory");
+  }
+}
+
+bool may_write_output_directly(const Operator& op, const Call& call, size_t index, int stype) {
+  const Array& output = call.outputs[index];
+  const bool cannot_add =
+      call.requests[index] == Request::kAdd && (!op.honours_requests || overlaps_any(output, call.inputs));
+  return !cannot_add && output.stype() == stype && may_write_in_place(op, call.inputs, output, index);
+}
+
 // For a small array, allocating costs more than computing. So a plan keeps hold of the last few that it
 // handed out, and hands one out again once everybody else has let go of it.
 Array new_output(const Plan& plan, size_t index, int device) {
@@ -67,6 +101,7 @@ Array new_output(const Plan& plan, size_t index, int device) {
   return fresh;
 }
 
+// A hollow array has no values to convert.
 void convert(Array& array, int stype) {
   if (array.stype() != stype && array.storage()) array = copy_as(array, stype);
 }
@@ -101,6 +136,30 @@ void run_kernel(Operator& op, Call& call, const Plan& plan) {
   mark_written();
 }
 
+// Hands the caller what the kernel wrote to a stand-in.
+void deliver(const Array& destination, const Array& stand_in, Request request) {
+  if (request == Request::kAdd) {
+    accumulate(destination, stand_in);
+  } else {
+    assign(destination, stand_in);
+  }
+}
+
+// `indirect` is a copy of `call` in which some of the arrays are stand-ins.
+void run_kernel_indirectly(Operator& op, Call& call, Call& indirect, const Plan& plan) {
+  const auto has_stand_in = [&](size_t i) {
+    return indirect.outputs[i].storage() != call.outputs[i].storage();
+  };
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    indirect.requests[i] = has_stand_in(i) ? Request::kWrite : call.requests[i];
+  }
+  run_kernel(op, indirect, plan);
+  call.state = indirect.state;
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    if (has_stand_in(i)) deliver(call.outputs[i], indirect.outputs[i], call.requests[i]);
+  }
+}
+
 }  // namespace
 
 void ensure_state(Operator& op, Call& call) {
@@ -120,12 +179,8 @@ void run_forward(Operator& op, Call& call) {
   const auto stand_ins = [&]() -> Call& { return indirect ? *indirect : indirect.emplace(call); };
 
   run_step(op, "the call", plan->inputs, [&] {
-    for (size_t i = 1; i < call.inputs.size(); ++i) check_device("input", i, call.inputs[i], call.device);
-    check_kernel(op, call.device);
-    if (!call.outputs.empty() && call.outputs.size() != plan->outputs.size()) {
-      throw Error("it has " + std::to_string(plan->outputs.size()) + " outputs, but out= holds " +
-                  std::to_string(call.outputs.size()));
-    }
+    check_inputs(op, call, *plan);
+    check_output_count(call, plan->outputs.size());
     call.outputs.resize(plan->outputs.size());
     call.requests.resize(plan->outputs.size());
     for (size_t i = 0; i < call.outputs.size(); ++i) {
@@ -135,45 +190,22 @@ void run_forward(Operator& op, Call& call) {
         if (indirect) indirect->outputs[i] = call.outputs[i];
         continue;
       }
-      const Array& output = call.outputs[i];
-      check_destination("output", i, output, plan->outputs[i]);
-      if (!op.crosses_devices) check_device("output", i, output, call.device);
-      for (size_t j = 0; j < i; ++j) {
-        if (output.overlaps(call.outputs[j])) throw Error("two arrays in out= share memory");
-      }
-      const bool cannot_add =
-          call.requests[i] == Request::kAdd && (!op.honours_requests || overlaps_any(output, call.inputs));
-      if (cannot_add || output.stype() != plan->outputs[i].stype ||
-          !may_write_in_place(op, call.inputs, output, i)) {
-        stand_ins().outputs[i] = Array::allocate(plan->outputs[i], output.device());
-      } else if (op.honours_requests && overlaps_any(output, call.inputs)) {
+      const Spec& spec = plan->outputs[i];
+      check_given_output(op, call, i, spec);
+      if (!may_write_output_directly(op, call, i, spec.stype)) {
+        stand_ins().outputs[i] = Array::allocate(spec, call.outputs[i].device());
+      } else if (op.honours_requests && overlaps_any(call.outputs[i], call.inputs)) {
         call.requests[i] = Request::kInPlace;
       }
     }
     for (size_t i = 0; i < call.inputs.size(); ++i) {
-      if (call.inputs[i].stype() != plan->input_stypes[i])
-        convert(stand_ins().inputs[i], plan->input_stypes[i]);
-    }
-    for (int index : op.mutable_inputs) {
-      call.inputs[index].require_writable();
-      if (call.inputs[index].stype() != plan->input_stypes[index])
-        throw Error("a mutable input cannot be sparse");
+      const int stype = plan->input_stypes[i];
+      if (call.inputs[i].stype() != stype) convert(stand_ins().inputs[i], stype);
     }
   });
 
-  if (!indirect) return run_kernel(op, call, *plan);
-  const auto has_stand_in = [&](size_t i) {
-    return indirect->outputs[i].storage() != call.outputs[i].storage();
-  };
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    indirect->requests[i] = has_stand_in(i) ? Request::kWrite : call.requests[i];
-  }
-  run_kernel(op, *indirect, *plan);
-  call.state = indirect->state;
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    if (!has_stand_in(i)) continue;
-    (call.requests[i] == Request::kAdd ? accumulate : assign)(call.outputs[i], indirect->outputs[i]);
-  }
+  if (indirect) return run_kernel_indirectly(op, call, *indirect, *plan);
+  run_kernel(op, call, *plan);
 }
 
 namespace {
@@ -203,7 +235,7 @@ std::vector<int> settle_storage(Operator& op, Call& call) {
   return written;
 }
 
-bool may_write_directly(const Operator& op, const Call& call, size_t index, int stype) {
+bool may_write_gradient_directly(const Operator& op, const Call& call, size_t index, int stype) {
   const Array& grad = call.input_grads[index];
   const Request request = call.requests[index];
   if (!grad || grad.stype() != stype || request == Request::kNull) return false;
@@ -228,9 +260,9 @@ void run_backward(Operator& op, Call& call) {
     call.input_grads.resize(inputs);
     if (!call.outputs.empty()) call.device = call.outputs[0].device();
 
-    Call kernel_call = call;
+    Call kernel_call = call;  // with stand-ins for the arrays that the kernel cannot be given
     const std::vector<int> stypes = settle_storage(op, kernel_call);
-    std::vector<size_t> indirect;
+    std::vector<size_t> to_deliver;
     for (size_t i = 0; i < inputs; ++i) {
       const Spec spec{call.inputs[i].shape(), call.inputs[i].dtype(), stypes[i]};
       const bool wanted = call.requests[i] != Request::kNull;
@@ -239,24 +271,22 @@ void run_backward(Operator& op, Call& call) {
         check_device("the gradient of input", i, call.input_grads[i], call.inputs[i].device());
         call.input_grads[i].storage()->mark_written();
       }
-      if (may_write_directly(op, call, i, stypes[i])) continue;
+      if (may_write_gradient_directly(op, call, i, stypes[i])) continue;
       // Even an unwanted gradient gets real memory: most kernels write it regardless.
       kernel_call.input_grads[i] = Array::allocate(spec, call.inputs[i].device());
       kernel_call.requests[i] = !wanted && op.honours_requests ? Request::kNull : Request::kWrite;
-      if (wanted) indirect.push_back(i);
+      if (wanted) to_deliver.push_back(i);
     }
 
     label_arrays("backward", kernel_call);
     op.backward(kernel_call);
 
     for (const Array& grad : kernel_call.input_grads) grad.storage()->mark_written();
-    for (size_t i : indirect) {
-      if (!call.input_grads[i]) {
-        call.input_grads[i] = kernel_call.input_grads[i];
-      } else if (call.requests[i] == Request::kAdd) {
-        accumulate(call.input_grads[i], kernel_call.input_grads[i]);
+    for (size_t i : to_deliver) {
+      if (call.input_grads[i]) {
+        deliver(call.input_grads[i], kernel_call.input_grads[i], call.requests[i]);
       } else {
-        assign(call.input_grads[i], kernel_call.input_grads[i]);
+        call.input_grads[i] = kernel_call.input_grads[i];
       }
     }
   });

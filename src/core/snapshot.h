@@ -17,6 +17,7 @@ class Snapshot {
   // Whether the array itself still holds them.
   bool is_current() const;
 
+  // Called by the storage just before it becomes shared.
   void save_values();
 
  private:

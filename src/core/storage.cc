@@ -60,6 +60,7 @@ void Storage::end_loan() {
 }
 
 void Storage::watch(std::weak_ptr<Snapshot> snapshot) {
+  // Sweeping only when the list is full, and leaving it half empty, costs constant time on average.
   if (watchers_.size() == watchers_.capacity()) {
     const auto expired = [](const auto& watcher) { return watcher.expired(); };
     watchers_.erase(std::remove_if(watchers_.begin(), watchers_.end(), expired), watchers_.end());

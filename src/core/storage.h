@@ -27,7 +27,7 @@ class Storage {
   char* data() const { return data_; }
   bool read_only() const { return read_only_; }
 
-  // Equal versions mean equal contents, across all arrays. Shared memory has a new one at every look.
+  // Changes with each write, and is never that of another storage. Shared memory has a new one at each look.
   uint64_t version();
   void mark_written();
 

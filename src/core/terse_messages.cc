@@ -24,8 +24,9 @@ constexpr std::pair<std::string_view, const char*> kMeanings[] = {
 std::string_view last_message(std::string_view reason) {
   constexpr std::string_view kPreamble = "threw an exception: ";
   reason.remove_prefix(reason.rfind('\n') + 1);
-  if (const size_t at = reason.find(kPreamble); at != reason.npos)
+  if (const size_t at = reason.find(kPreamble); at != reason.npos) {
     reason.remove_prefix(at + kPreamble.size());
+  }
   while (!reason.empty() && reason.front() == ' ') reason.remove_prefix(1);
   return reason;
 }

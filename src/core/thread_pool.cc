@@ -76,7 +76,9 @@ class Pool {
   std::condition_variable job_posted_, worker_left_;
   Job* job_ = nullptr;
   bool busy_ = false;
-  int workers_ = 0, vacancies_ = 0, working_ = 0;
+  int workers_ = 0;    // started so far
+  int vacancies_ = 0;  // how many more may join the job
+  int working_ = 0;
 };
 
 std::atomic<int> thread_count = 1;

@@ -52,3 +52,17 @@ def test_prefixes_choose_the_namespace():
     ]
     assert [function(x).asscalar() for function in functions] == [7, 7, 7]
     assert mx.sym.contrib.probe_times_seven(mx.sym.var("x")).eval(x=x)[0].asscalar() == 7
+
+
+def test_a_source_saved_in_latin_1_loads(tmp_path):
+    source = tmp_path / "latin.cc"
+    source.write_text(
+        """#include "mxnet/lib_api.h"
+        REGISTER_OP(latin_size).describe("Größe").input("data").forward([](auto call) {
+          call.output(0)[0] = call.input(0).size();
+        });""",
+        encoding="latin-1",
+    )
+    mx.library.load(mx.library.build(source), verbose=False)
+    assert mx.nd.latin_size(mx.nd.zeros(1)).asscalar() == 1
+    assert mx.nd.latin_size.__doc__.startswith("Gr\ufffd\ufffde")

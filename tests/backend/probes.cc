@@ -41,6 +41,21 @@ NNVM_REGISTER_OP(_backward_show_order)
           100 * *in[0].dptr<float>() + 10 * *in[1].dptr<float>() + *in[2].dptr<float>();
     });
 
+// Its descriptions are as an editor would save them in Latin-1.
+struct FloatParam : dmlc::Parameter<FloatParam> {
+  float value;
+  DMLC_DECLARE_PARAMETER(FloatParam) { DMLC_DECLARE_FIELD(value).describe("Its Gr\366\337e."); }
+};
+
+REGISTER_PROBE(show_float)
+    .describe("Gr\366\337e of all.")
+    .set_attr_parser(ParamParser<FloatParam>)
+    .add_arguments(FloatParam::__FIELDS__())
+    .set_attr<FCompute>("FCompute<cpu>", [](const NodeAttrs& attrs, const OpContext&, const Blobs&,
+                                            const Requests&, const Blobs& out) {
+      out[0].dptr<float>()[0] = nnvm::get<FloatParam>(attrs.parsed).value;
+    });
+
 struct thread_id {
   static void Map(index_t i, int64_t* out, const int64_t* in) {
     CHECK_GE(in[i], 0) << "at " << i;

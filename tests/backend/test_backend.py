@@ -84,6 +84,36 @@ def test_shapes_are_read_however_python_spells_them(shape):
     assert mx.nd.contrib.row_pair(x, x, mode="dot", scale=4, unused_shape=shape).asscalar() == 8
 
 
+def test_a_float_field_refuses_what_it_cannot_hold():
+    x = mx.nd.ones(1)
+    for value in (3e38, 1e-300, -np.inf):
+        assert mx.nd.show_float(x, value=value).asscalar() == np.float32(value)
+    for value in (4e38, -1e300):
+        with pytest.raises(mx.MXNetError, match="is not a valid value for 'value'"):
+            mx.nd.show_float(x, value=value)
+
+
+def test_descriptions_need_not_be_utf8():
+    assert "Gr\ufffd\ufffde of all." in mx.nd.show_float.__doc__
+    assert "Its Gr\ufffd\ufffde." in mx.nd.show_float.__doc__
+
+
+@pytest.mark.parametrize("padding", ["", "a", "aa"])
+def test_an_error_shortens_a_long_attribute_between_characters(padding):
+    with pytest.raises(mx.MXNetError, match=rf"(?s)no parameter 'label'.*label={padding}€+\.\.\.$"):
+        mx.nd.relu(mx.nd.ones(1), label=padding + "€" * 100)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "int32", "int64"])
+def test_clip_refuses_only_a_range_in_which_the_dtype_has_no_value(dtype):
+    x, limits = mx.nd.array([0, 5], dtype=dtype), np.iinfo(dtype)
+    assert mx.nd.clip(x, -1e30, 1e30).asnumpy().tolist() == [0, 5]
+    assert mx.nd.clip(x, -1e30, limits.min).asnumpy().tolist() == [limits.min] * 2
+    for bounds in [(limits.max + 1, 1e30), (-1e30, 2 * limits.min - 1)]:
+        with pytest.raises(mx.MXNetError, match="no value from a_min to a_max"):
+            mx.nd.clip(x, *bounds)
+
+
 def test_checks_reach_python_with_their_messages():
     vector, integers = mx.nd.ones(3), mx.nd.ones((1, 1), dtype="int32")
     with pytest.raises(mx.MXNetError, match=r"ndim\(\) == 2U \(1 vs. 2\) inputs are matrices, not \(3,\)"):

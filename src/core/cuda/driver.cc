@@ -60,8 +60,9 @@ int gpu_count() {
 }
 
 void check(Result result, const char* doing) {
-  if (result != kSuccess)
+  if (result != kSuccess) {
     throw Error(std::string("CUDA failed while ") + doing + ": " + describe(driver(), result));
+  }
 }
 
 }  // namespace opsmith::cuda

@@ -20,8 +20,9 @@ struct States {
   char* ready(int device) {
     if (!pending_seed) return memory;
     std::vector<PhiloxState> seeded;
-    for (uint32_t i = 0; i < kStateCount; ++i)
+    for (uint32_t i = 0; i < kStateCount; ++i) {
       seeded.emplace_back(127 * *pending_seed + gpu_index(device), i);
+    }
     const Gpu& gpu = Gpu::of(device);
     if (!memory) memory = gpu.allocate(kBytes);
     gpu.upload(memory, seeded.data(), kBytes);

@@ -10,13 +10,16 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
   const size_t column_bytes = arrays.size() * kWidestEntry;
   if (arrays.size() > kUsualCount) more_space_.reset(new std::byte[kColumns * column_bytes]);
   std::byte* next = more_space_ ? more_space_.get() : space_;
-  const auto allocate = [&](auto*&... columns) {
-    static_assert(sizeof...(columns) == kColumns);
-    ((columns = reinterpret_cast<std::remove_reference_t<decltype(columns)>>(next), next += column_bytes),
-     ...);
+  const auto place = [&](auto*& column) {
+    column = reinterpret_cast<std::remove_reference_t<decltype(column)>>(next);
+    next += column_bytes;
   };
-  allocate(shapes, devices, data, indices, indptr, ranks, dtypes, stypes, device_indices, indices_lengths,
-           indptr_lengths, versions);
+  const auto place_all = [&](auto*&... columns) {
+    static_assert(sizeof...(columns) == kColumns);
+    (place(columns), ...);
+  };
+  place_all(shapes, devices, data, indices, indptr, ranks, dtypes, stypes, device_indices, indices_lengths,
+            indptr_lengths, versions);
 
   for (int i = 0; i < count; ++i) {
     const Array& array = arrays[i];
@@ -30,7 +33,7 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
     data[i] = array.stype() == kDense ? array.data() : nullptr;
     indices[i] = indptr[i] = nullptr;
     indices_lengths[i] = indptr_lengths[i] = 0;
-    if (array.stype() == kDense || are_outputs) continue;
+    if (array.stype() == kDense || are_outputs) continue;  // an output's parts come from allocate_sparse
 
     const SparseParts& parts = array.parts();
     data[i] = parts.values.data();

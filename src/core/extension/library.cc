@@ -91,8 +91,9 @@ void Library::fail(const char* callback, int first_message, const std::string& t
     if (message) add_line(message);
   }
   if (!thrown.empty()) add_line(thrown);
-  if (text.empty())
+  if (text.empty()) {
     text = std::string(callback) + " returned MX_FAIL without a message (write one to MX_ERROR_MSG)";
+  }
   throw Error(text);
 }
 

@@ -40,7 +40,9 @@ class Library {
   abi::CreateState* create_state;
   abi::StatelessCompute* compute;
   abi::StatefulCompute* compute_stateful;
-  abi::Describe* describe;  // null unless it was built with our header
+  abi::Describe* describe;  // may be null
+
+  bool has_our_header() const { return describe != nullptr; }
 
   template <typename Function>
   Function* entry_point(const char* name) const {
@@ -52,7 +54,8 @@ class Library {
   // `callback` names what the library's author wrote.
   template <typename Body>
   void call(const char* callback, Body body) const {
-    const ExtensionScope scope;
+    const CapturedOutput output;
+    const ExtensionLock lock;
     // The queue cannot be emptied, so only what is added from here on belongs to this call.
     const int first_message = message_count_();
     std::string thrown;

@@ -88,7 +88,8 @@ class ExtensionOperator : public Operator {
     has_gpu_kernel = callbacks.gpu.forward || callbacks.gpu.create_state;
     if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see bind_subgraphs.cc
 
-    call("parseAttrs", library_->parse_attributes, callbacks.parse, &declared_inputs_, &(output_count = -1));
+    output_count = -1;  // so that a callback which does not set it is noticed
+    call("parseAttrs", library_->parse_attributes, callbacks.parse, &declared_inputs_, &output_count);
     if (declared_inputs_ < 0 || output_count < 1) {
       throw Error("parseAttrs must set the number of inputs, and at least one output");
     }
@@ -100,8 +101,8 @@ class ExtensionOperator : public Operator {
     const auto declared_end = inputs.begin() + declared_inputs_;
     // With nothing to go on, many libraries index an empty shape and crash. Our header makes that harmless.
     const auto has_rank = [](const Shape& shape) { return shape.has_value(); };
-    if (!library_->describe && declared_inputs_ > 0 && std::none_of(inputs.begin(), declared_end, has_rank))
-      return;
+    const bool knows_nothing = declared_inputs_ > 0 && std::none_of(inputs.begin(), declared_end, has_rank);
+    if (knows_nothing && !library_->has_our_header()) return;
 
     if (std::all_of(inputs.begin(), declared_end, is_known)) return ask_for_shapes(inputs, outputs, true);
 
@@ -143,7 +144,10 @@ class ExtensionOperator : public Operator {
     const abi::Token create = kernels_for(request).create_state;
     if (!create) return state;  // it keeps a state only on the other kind of device
     std::optional<cuda::Gpu::Scope> on_gpu;
-    if (is_gpu(request.device)) on_gpu.emplace(*(state->gpu = &cuda::Gpu::of(request.device)));
+    if (is_gpu(request.device)) {
+      state->gpu = &cuda::Gpu::of(request.device);
+      on_gpu.emplace(*state->gpu);
+    }
 
     std::vector<Shape> shapes;
     std::vector<int> dtypes;
@@ -240,7 +244,7 @@ class ExtensionOperator : public Operator {
   const Registration& callbacks_;
   const Attributes attributes_;  // `c_` points into this copy, which nobody can change
   const CAttributes c_;
-  int declared_inputs_ = -1;
+  int declared_inputs_ = -1;  // the number that parseAttrs gave, without any extra ones
 };
 
 }  // namespace

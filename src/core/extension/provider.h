@@ -6,6 +6,7 @@
 
 namespace opsmith::extension {
 
+// The operator of the library's registration number `index`, with these attributes.
 std::shared_ptr<Operator> configure(std::shared_ptr<const Library> library, size_t index,
                                     const Attributes& attributes);
 

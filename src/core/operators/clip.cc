@@ -16,11 +16,23 @@ struct ClipParam : dmlc::Parameter<ClipParam> {
 template <typename DType>
 using Bound = std::conditional_t<std::is_integral_v<DType>, double, Wide<DType>>;
 
+// A bound beyond the dtype is harmless while it limits nothing. Otherwise the result could not be stored.
+template <typename DType>
+void check_bounds(const ClipParam& param) {
+  if constexpr (std::is_integral_v<DType>) {
+    using Limits = std::numeric_limits<DType>;
+    if (param.a_min >= static_cast<double>(Limits::max()) + 1 || param.a_max < Limits::min()) {
+      throw dmlc::Error("the array's dtype has no value from a_min to a_max");
+    }
+  }
+}
+
 void ClipForward(const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inputs, const Requests& req,
                  const Blobs& outputs) {
   const auto& param = nnvm::get<ClipParam>(attrs.parsed);
   MSHADOW_TYPE_SWITCH(outputs[0].type_flag_, DType, {
     using T = Wide<DType>;
+    check_bounds<DType>(param);
     const Bound<DType> low = param.a_min, high = param.a_max;
     const auto clip = [low, high](T x) { return x > high ? T(high) : x < low ? T(low) : x; };
     map_as<DType>(ctx, req[0], outputs[0], clip, inputs[0]);

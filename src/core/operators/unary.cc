@@ -19,7 +19,8 @@ REGISTER_UNARY(relu)
 
 REGISTER_BACKWARD(_backward_relu, 2, 1)
     .set_attr<FCompute>("FCompute<cpu>", compute_with<0, 0, 1>([](auto grad, auto y) {
-                          return y > 0 ? grad : y == y ? 0 : y;
+                          const bool is_nan = y != y;  // passed on, as in MXNet
+                          return y > 0 ? grad : is_nan ? y : 0;
                         }));
 
 REGISTER_UNARY(sigmoid)
@@ -76,6 +77,7 @@ REGISTER_BACKWARD(_backward_square, 2, 1)
     .set_attr<FCompute>("FCompute<cpu>",
                         compute_with<0, 0, 1>([](auto grad, auto x) { return grad * 2 * x; }));
 
+// Unlike -x, 0 - x gives both zeros a positive sign.
 REGISTER_UNARY(abs)
     .describe("The absolute value of each element.")
     .set_attr<FCompute>("FCompute<cpu>", compute_with<0, 0>([](auto x) { return x <= 0 ? 0 - x : x; }))

@@ -1,11 +1,10 @@
-// The CPython type behind NDArray.
 #include "array_type.h"
 
 namespace opsmith::python {
 namespace {
 
 PyTypeObject* base_type;
-PyTypeObject* classes[kStorageTypeCount];
+PyTypeObject* classes[kStorageTypeCount];  // what `wrap` creates, for each storage type
 
 void deallocate(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);

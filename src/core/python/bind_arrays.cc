@@ -16,6 +16,7 @@ py::array numpy_view(const py::object& self) {
     throw Error("this works on the CPU only, and the array is on " + device_name(array.device()) +
                 "; move it with as_in_context(mx.cpu())");
   }
+  // Each is `np.dtype(name).num`, in the order of DType.
   constexpr int kNumpyTypeNumbers[kDTypeCount] = {11, 12, 23, 2, 5, 1, 7};
   py::array view(py::dtype(kNumpyTypeNumbers[array.dtype()]), array.shape(), array.data(), self);
   if (array.storage()->read_only()) view.attr("setflags")(false);

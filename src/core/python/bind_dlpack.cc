@@ -52,11 +52,13 @@ int capsule_device(py::handle object) {
 
 Array from_capsule(py::handle object, std::optional<bool> copy, bool legacy_is_read_only) {
   PyObject* capsule = object.ptr();
-  if (auto* loan = fresh_loan<dlpack::LegacyLoan>(capsule))
+  if (auto* loan = fresh_loan<dlpack::LegacyLoan>(capsule)) {
     return take(capsule, loan, legacy_is_read_only, copy);
+  }
   auto* loan = fresh_loan<dlpack::VersionedLoan>(capsule);
-  if (!loan)
+  if (!loan) {
     throw dlpack::Refusal("this is not a DLPack capsule, or it has been consumed: each works only once");
+  }
   if (loan->major_version != dlpack::kMajorVersion) {
     throw dlpack::Refusal("the capsule is of DLPack version " + std::to_string(loan->major_version) +
                           ", and only version 1 is understood");

@@ -13,18 +13,23 @@ py::list describe_operators(const BackendLibrary& library) {
     py::list arguments;
     for (int32_t i = 0; i < op.argument_count; ++i) {
       const OpsmithArgument& argument = op.arguments[i];
-      arguments.append(
-          py::make_tuple(argument.name, argument.type, argument.description, argument.default_value));
+      const py::object default_value =
+          argument.default_value ? py::object(readable_text(argument.default_value)) : py::none();
+      arguments.append(py::make_tuple(argument.name, readable_text(argument.type),
+                                      readable_text(argument.description), default_value));
     }
     const std::vector<std::string> aliases(op.aliases, op.aliases + op.alias_count);
-    operators.append(py::make_tuple(op.name, op.description, aliases, arguments));
+    operators.append(py::make_tuple(op.name, readable_text(op.description), aliases, arguments));
   }
   return operators;
 }
 
-}  // namespace
+std::optional<py::str> declaration_of(const extension::Registration& registration) {
+  if (!registration.declaration) return std::nullopt;
+  return readable_text(*registration.declaration);
+}
 
-void bind_subgraphs(py::module_& module);
+}  // namespace
 
 void bind_libraries(py::module_& module) {
   py::classh<SharedObject>(module, "SharedObject")
@@ -41,14 +46,12 @@ void bind_libraries(py::module_& module) {
   py::classh<extension::Registration>(module, "ExtensionRegistration")
       .def_readonly("name", &extension::Registration::name)
       .def_readonly("is_subgraph_op", &extension::Registration::is_subgraph_op)
-      .def_readonly("declaration", &extension::Registration::declaration);
+      .def_property_readonly("declaration", declaration_of);
 
   py::classh<extension::Library>(module, "ExtensionLibrary")
       .def(py::init<const SharedObject&>())
       .def_readonly("registrations", &extension::Library::registrations)
       .def("configure", extension::configure);
-
-  bind_subgraphs(module);
 }
 
 }  // namespace opsmith::python

@@ -17,10 +17,11 @@ Mode& mode() {
   return current;
 }
 
+py::str readable_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
+
 void raise_in_python(const Error& error) {
-  // A library's message may be in any encoding.
-  const py::object text = py::bytes(error.what()).attr("decode")("utf-8", "replace");
-  const py::object exception = py::module_::import("opsmith.base").attr("MXNetError")(text);
+  const py::object exception =
+      py::module_::import("opsmith.base").attr("MXNetError")(readable_text(error.what()));
   exception.attr("_is_conflict") = error.is_conflict;
   try {
     if (error.cause) std::rethrow_exception(error.cause);
@@ -51,6 +52,7 @@ PYBIND11_MODULE(_core, module) {
   bind_gpu(module);
   bind_operators(module);
   bind_libraries(module);
+  bind_subgraphs(module);
   bind_function(module);
 
   module.attr("MOST_BACKEND_AXES") = OPSMITH_MAX_RANK;

@@ -40,8 +40,8 @@ class PythonOperator : public Operator, public py::trampoline_self_life_support 
     try {
       return self().attr(method)(std::forward<Arguments>(arguments)...);
     } catch (py::error_already_set& raised) {
-      if (!raised.matches(PyExc_Exception)) throw;  // such as KeyboardInterrupt
-      const bool is_ours = py::hasattr(raised.value(), "_is_conflict");
+      if (!raised.matches(PyExc_Exception)) throw;                       // such as KeyboardInterrupt
+      const bool is_ours = py::hasattr(raised.value(), "_is_conflict");  // an MXNetError
       const std::string kind = is_ours ? "" : raised.type().attr("__name__").cast<std::string>() + ": ";
       Error error(kind + std::string(py::str(raised.value())));
       error.is_conflict = is_ours && raised.value().attr("_is_conflict").cast<bool>();
@@ -70,6 +70,27 @@ std::vector<Array> with_gaps(const OptionalArrays& arrays) {
   return result;
 }
 
+Call make_call(std::vector<Array> inputs, const OptionalArrays& outputs, std::vector<Array> output_grads,
+               const OptionalArrays& input_grads, const std::vector<int>& requests,
+               std::shared_ptr<State> state, bool training, int device) {
+  Call call;
+  call.inputs = std::move(inputs);
+  call.outputs = with_gaps(outputs);
+  call.output_grads = std::move(output_grads);
+  call.input_grads = with_gaps(input_grads);
+  for (int request : requests) call.requests.push_back(static_cast<Request>(request));
+  call.state = std::move(state);
+  call.training = training;
+  call.device = device;
+  return call;
+}
+
+py::list requests_of(const Call& call) {
+  py::list requests;
+  for (Request request : call.requests) requests.append(static_cast<int>(request));
+  return requests;
+}
+
 void bind_call(py::module_& module) {
   py::classh<State>(module, "State").def_property_readonly("value", [](const State& state) -> py::object {
     const auto* held = dynamic_cast<const PythonState*>(&state);
@@ -77,35 +98,15 @@ void bind_call(py::module_& module) {
   });
 
   py::classh<Call>(module, "Call")
-      .def(py::init([](std::vector<Array> inputs, const OptionalArrays& outputs,
-                       std::vector<Array> output_grads, const OptionalArrays& input_grads,
-                       const std::vector<int>& requests, std::shared_ptr<State> state, bool training,
-                       int device) {
-             Call call{std::move(inputs),
-                       with_gaps(outputs),
-                       std::move(output_grads),
-                       with_gaps(input_grads),
-                       {},
-                       std::move(state),
-                       training,
-                       device};
-             for (int request : requests) call.requests.push_back(static_cast<Request>(request));
-             return call;
-           }),
-           py::arg("inputs"), py::arg("outputs") = py::tuple(), py::arg("output_grads") = py::tuple(),
-           py::arg("input_grads") = py::tuple(), py::arg("requests") = py::tuple(),
-           py::arg("state") = py::none(), py::arg("training") = false, py::arg("device") = 0)
+      .def(py::init(&make_call), py::arg("inputs"), py::arg("outputs") = py::tuple(),
+           py::arg("output_grads") = py::tuple(), py::arg("input_grads") = py::tuple(),
+           py::arg("requests") = py::tuple(), py::arg("state") = py::none(), py::arg("training") = false,
+           py::arg("device") = 0)
       .def_readwrite("inputs", &Call::inputs)
       .def_readwrite("outputs", &Call::outputs)
       .def_readonly("output_grads", &Call::output_grads)
       .def_readonly("input_grads", &Call::input_grads)
-      .def_property_readonly("requests",
-                             [](const Call& call) {
-                               py::list requests;
-                               for (Request request : call.requests)
-                                 requests.append(static_cast<int>(request));
-                               return requests;
-                             })
+      .def_property_readonly("requests", requests_of)
       .def_readwrite("state", &Call::state)
       .def_readwrite("training", &Call::training)
       .def_readonly("device", &Call::device);

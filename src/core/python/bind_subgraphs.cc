@@ -1,6 +1,6 @@
 // What opsmith/_subgraph needs of the core: a library's partitioners, passes and subgraph operators.
 #include "bindings.h"
-#include "extension/backends.h"
+#include "extension/graph_backends.h"
 #include "extension/provider.h"
 #include "fingerprint.h"
 #include "inference.h"
@@ -20,7 +20,7 @@ struct SubgraphKernel {
   std::shared_ptr<Operator> op;
 };
 
-void bind_backends(py::module_& module) {
+void bind_graph_backends(py::module_& module) {
   py::classh<Selector>(module, "ExtensionSelector")
       .def("select", &Selector::select)
       .def("select_input", &Selector::select_input)
@@ -57,7 +57,7 @@ void bind_backends(py::module_& module) {
 }  // namespace
 
 void bind_subgraphs(py::module_& module) {
-  bind_backends(module);
+  bind_graph_backends(module);
 
   py::classh<SubgraphKernel>(module, "SubgraphKernel")
       .def(py::init(
@@ -72,7 +72,7 @@ void bind_subgraphs(py::module_& module) {
       .def(py::init<const Operator&, const Call&, const std::vector<int>&>())
       .def("changed", &Fingerprint::changed);
 
-  // `call.inputs` makes a Python object of every one.
+  // Quicker than `call.inputs[position]`, which makes a Python object of every input.
   module.def("input_at", [](const Call& call, size_t position) { return call.inputs.at(position); });
   module.def("infer_output_stypes", [](Operator& op, std::vector<int> inputs) {
     return infer_storage_types(op, inputs, op.output_count, false);

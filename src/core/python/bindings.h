@@ -29,6 +29,9 @@ struct Mode {
 };
 Mode& mode();
 
+// A library's messages and descriptions are in the encoding of its source files, which need not be UTF-8.
+py::str readable_text(const std::string& text);
+
 void raise_in_python(const Error& error);
 
 void bind_arrays(py::module_& module);
@@ -37,6 +40,7 @@ void bind_gpu(py::module_& module);
 void bind_xla(py::module_& module);
 void bind_operators(py::module_& module);
 void bind_libraries(py::module_& module);
+void bind_subgraphs(py::module_& module);
 void bind_function(py::module_& module);
 
 }  // namespace opsmith::python

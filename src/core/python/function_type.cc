@@ -26,7 +26,7 @@ struct Configured {
 
 struct FunctionObject {
   PyObject base;
-  vectorcallfunc entry;
+  vectorcallfunc entry;  // right after `base`, where __vectorcalloffset__ says it is
   std::vector<Configured> recent;
 };
 
@@ -66,7 +66,7 @@ struct Arguments {
 struct Keywords {
   static constexpr size_t kCapacity = 12;
   struct {
-    PyObject *first, *second;
+    PyObject *key, *value;
   } attributes[kCapacity];
   size_t count = 0;
   PyObject* out = nullptr;
@@ -89,8 +89,8 @@ struct Keywords {
 
   bool match(const Configured& configured) const {
     const auto same = [](const auto& given, const auto& kept) {
-      return same_plain_value(given.first, kept.first.ptr()) &&
-             same_plain_value(given.second, kept.second.ptr());
+      return same_plain_value(given.key, kept.first.ptr()) &&
+             same_plain_value(given.value, kept.second.ptr());
     };
     return std::equal(attributes, attributes + count, configured.keywords.begin(), configured.keywords.end(),
                       same);
@@ -106,8 +106,8 @@ HeldOperator operator_for(PyObject* self, const Keywords& keywords, size_t input
   py::dict given;
   for (size_t i = 0; i < keywords.count; ++i) {
     const auto& [key, value] =
-        fresh.keywords.emplace_back(py::reinterpret_borrow<py::object>(keywords.attributes[i].first),
-                                    py::reinterpret_borrow<py::object>(keywords.attributes[i].second));
+        fresh.keywords.emplace_back(py::reinterpret_borrow<py::object>(keywords.attributes[i].key),
+                                    py::reinterpret_borrow<py::object>(keywords.attributes[i].value));
     given[key] = value;
   }
   fresh.op.owner = py::handle(self).attr("_configure")(given, input_count);
@@ -175,12 +175,12 @@ py::object call_function(PyObject* self, const Arguments& arguments) {
   return py::cast(call.outputs);
 }
 
-PyObject* call(PyObject* self, PyObject* const* values, size_t count_and_flag, PyObject* names) {
+// What CPython calls. No C++ exception may leave it, not even one thrown while raising another.
+PyObject* vectorcall(PyObject* self, PyObject* const* values, size_t count_and_flag, PyObject* names) {
   try {
     try {
-      return call_function(self, {values, static_cast<size_t>(PyVectorcall_NARGS(count_and_flag)), names})
-          .release()
-          .ptr();
+      const Arguments arguments{values, static_cast<size_t>(PyVectorcall_NARGS(count_and_flag)), names};
+      return call_function(self, arguments).release().ptr();
     } catch (const Error& error) {
       raise_in_python(error);
     }
@@ -198,7 +198,7 @@ PyObject* create(PyTypeObject* type, PyObject*, PyObject*) {
   PyObject* self = type->tp_alloc(type, 0);
   if (!self) return nullptr;
   new (&reinterpret_cast<FunctionObject*>(self)->recent) std::vector<Configured>();
-  reinterpret_cast<FunctionObject*>(self)->entry = call;
+  reinterpret_cast<FunctionObject*>(self)->entry = vectorcall;
   type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;  // a subclass inherits this only from Python 3.12 on
   return self;
 }

@@ -53,16 +53,19 @@ class CustomStatefulOp {
 /// Checks the attributes and sets the numbers of inputs and outputs. It is called often: keep it pure.
 using parseAttrs_t = MXReturnValue (*)(const opsmith::Attrs& attrs, int* num_inputs, int* num_outputs);
 
-/// Sets the outputs' dtypes from the inputs'. It may also fill in an input's that is still -1.
+/// Sets each output's `MXDType` from the inputs'. It may also fill in an input's that is still -1.
 using inferType_t = MXReturnValue (*)(const opsmith::Attrs& attrs, std::vector<int>* input_types,
                                       std::vector<int>* output_types);
 
-/// Sets the outputs' storage types. It is asked about backward too, with backward's inputs and outputs.
+/// Sets each output's `MXStorageType`. It is asked about backward too, with backward's inputs and outputs.
 /// An operator without one takes and gives only dense arrays.
 using inferSType_t = MXReturnValue (*)(const opsmith::Attrs& attrs, std::vector<int>* input_storage,
                                        std::vector<int>* output_storage);
 
 /// Sets the outputs' shapes from the inputs'. It may also fill in an input's that is still unknown.
+///
+/// Both lists have their lengths already, so assign to their entries. In a symbol it may be called while an
+/// input's shape is still empty or holds `opsmith::unknown_dim`, and again when more is known.
 using inferShape_t = MXReturnValue (*)(const opsmith::Attrs& attrs, opsmith::Shapes* input_shapes,
                                        opsmith::Shapes* output_shapes);
 
@@ -74,7 +77,8 @@ using mutateInputs_t = MXReturnValue (*)(const opsmith::Attrs& attrs, std::vecto
 using fcomp_t = MXReturnValue (*)(const opsmith::Attrs& attrs, std::vector<MXTensor>* inputs,
                                   std::vector<MXTensor>* outputs, const OpResource& resource);
 
-/// Makes the state for inputs of these shapes and dtypes, and stores it in `*state`.
+/// Makes the state for inputs of these shapes and dtypes, and stores it in `*state`. An eager call has a
+/// state of its own, kept until backward if the call is recorded. An executor keeps one for each node.
 using createOpState_t = MXReturnValue (*)(const opsmith::Attrs& attrs, const MXContext& ctx,
                                           const opsmith::Shapes& input_shapes, std::vector<int> input_types,
                                           CustomStatefulOp** state);

@@ -92,7 +92,7 @@ class Graph {
 
   /// Adds a node with no edges. `op` is `"null"` for a variable.
   Node* addNode(const std::string& name, const std::string& op);
-  /// The node with this ID, which is its position in the JSON.
+  /// The node with this ID, which is its position in the JSON. Added nodes follow. Throws if there is none.
   Node* getNode(size_t id);
   const Node* getNode(size_t id) const;
   /// The number of nodes, variables included.
@@ -105,7 +105,7 @@ class Graph {
   void _setParams(std::unordered_map<std::string, MXTensor>* args,
                   std::unordered_map<std::string, MXTensor>* aux);
 
-  /// The variables.
+  /// The variables that the graph was read with. `addNode` does not add to them.
   std::vector<Node*> inputs;
   /// The values that the graph returns.
   std::vector<NodeEntry> outputs;

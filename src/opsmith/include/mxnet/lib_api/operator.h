@@ -9,7 +9,7 @@ namespace opsmith {
 
 /// The type of `required`.
 struct Required {
-  explicit constexpr Required(int) {}
+  explicit constexpr Required(int) {}  // Takes an argument, so that `{}` can only mean an empty shape.
 };
 /// Stands in place of an attribute's default to say that callers must give it.
 constexpr Required required{0};
@@ -38,7 +38,11 @@ inline namespace opsmith_abi11 {
 /// - without `setParseAttrs`, the operator has the declared inputs and one output;
 /// - without `setInferShape`, all its arrays have one shape, and without `setInferType`, one dtype.
 ///
-/// A contradictory declaration makes loading the library fail with a message.
+/// An operator that uses none of it needs `setParseAttrs`, `setInferType`, `setInferShape`, and `setForward`
+/// or `setCreateOpState`.
+///
+/// A contradictory declaration makes loading the library fail with a message. So does an input or an
+/// attribute called `name` or `out`, since the operator's Python function has those keywords already.
 class CustomOp {
  public:
   explicit CustomOp(const char* op_name);
@@ -96,7 +100,7 @@ class CustomOp {
   CustomOp& setMutateInputs(mutateInputs_t callback);
   /// Sets forward for the device type `ctx`: `"cpu"` or `"gpu"`.
   CustomOp& setForward(fcomp_t callback, const char* ctx);
-  /// Sets backward for the device type `ctx`.
+  /// Sets backward for the device type `ctx`. Differentiating an operator that has none is an error.
   CustomOp& setBackward(fcomp_t callback, const char* ctx);
   /// Makes the operator stateful on the device type `ctx`. The state's methods replace forward and backward.
   CustomOp& setCreateOpState(createOpState_t callback, const char* ctx);

@@ -10,6 +10,7 @@ namespace ext {
 inline namespace opsmith_abi11 {
 
 /// Chooses regions node by node. The host picks a seed, grows a region along edges, and then filters it.
+/// Nodes are named by their IDs, which `Graph::getNode` takes.
 class CustomOpSelector {
  public:
   virtual ~CustomOpSelector();
@@ -26,16 +27,18 @@ class CustomOpSelector {
   virtual void Reset();
 };
 
-/// Marks each node in `groups`: -2, the initial value, leaves it out, -1 lets it join any region, and
-/// another number lets it join nodes with the same number.
+/// Marks each node in `groups`, which is indexed by node ID: -2, the initial value, leaves it out, -1 lets it
+/// join any region, and another number lets it join nodes with the same number. Here and in the other
+/// callbacks, `options` holds the extra keywords of `optimize_for`, as text.
 using supportedOps_t = MXReturnValue (*)(const Graph* graph, std::vector<int>* groups,
                                          const opsmith::Attrs& options);
 
-/// Makes the selector for a graph. It may keep the pointer to the graph.
+/// Makes the selector for a graph, and stores it in `*selector`. It may keep the pointer to the graph.
 using createSelector_t = MXReturnValue (*)(const Graph* graph, CustomOpSelector** selector,
                                            const opsmith::Attrs& options);
 
-/// Accepts or rejects a region, and may give attributes to the node that will replace it.
+/// Accepts a region by setting `*accept`, which starts out false, and may give attributes to the node that
+/// will replace it.
 using reviewSubgraph_t = MXReturnValue (*)(const Graph* subgraph, int subgraph_id, bool* accept,
                                            const opsmith::Attrs& options, opsmith::Attrs* node_attrs);
 

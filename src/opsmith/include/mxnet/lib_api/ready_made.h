@@ -18,6 +18,7 @@ PRIVATE_SYMBOL mxnet::ext::MXReturnValue fixedCounts(const Attrs&, int* num_inpu
 PRIVATE_SYMBOL mxnet::ext::MXReturnValue sameShape(const Attrs& attrs, Shapes* inputs, Shapes* outputs);
 
 /// For `setInferType`: all inputs and outputs have one dtype. Unknown inputs are filled in from the others.
+/// An operator with no inputs gives float32.
 PRIVATE_SYMBOL mxnet::ext::MXReturnValue sameDType(const Attrs& attrs, std::vector<int>* inputs,
                                                    std::vector<int>* outputs);
 

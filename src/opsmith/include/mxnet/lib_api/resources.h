@@ -49,11 +49,11 @@ class OpResource {
   /// row-sparse only the number of stored rows.
   void alloc_sparse(MXSparse* sparse, int output, int indices_len, int indptr_len = 0) const;
 
-  /// The stream on which a GPU kernel must be launched.
+  /// The stream on which a GPU kernel must be launched. It is null in a call on the CPU.
   mx_stream_t get_cuda_stream() const { return static_cast<mx_stream_t>(stream_); }
-  /// The generators that `mx.random.seed` seeds. Give each thread one of its own.
+  /// The `MX_NUM_CPU_RANDOM_STATES` generators that `mx.random.seed` seeds. Give each thread one of its own.
   mx_cpu_rand_t* get_cpu_rand_states() const;
-  /// The GPU's generators, in device memory.
+  /// The GPU's `MX_NUM_GPU_RANDOM_STATES` generators, in device memory. Only a call on a GPU may use them.
   mx_gpu_rand_t* get_gpu_rand_states() const { return static_cast<mx_gpu_rand_t*>(gpu_states_); }
 
  private:

@@ -31,7 +31,7 @@ struct MXContext {
   /// The device of this type and index.
   explicit MXContext(std::string type, int index);
   explicit MXContext(const char* type, int index);
-  /// The CPU.
+  /// The CPU, with index 0 or with this one.
   static MXContext CPU();
   static MXContext CPU(int index);
   /// The first GPU, or the one with this index.

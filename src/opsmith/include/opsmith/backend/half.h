@@ -23,7 +23,7 @@ class half_t {
  public:
   half_t() = default;
 
-  /// Rounds to the nearest half, ties to even.
+  /// Converts to `float`, and rounds that to the nearest half, ties to even.
   template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
   MSHADOW_XINLINE half_t(T value) : bits_(narrow(static_cast<float>(value))) {}
 

@@ -29,7 +29,7 @@ bool ElemwiseShape(const NodeAttrs&, ShapeVector* inputs, ShapeVector* outputs) 
   return detail::make_all_equal(inputs, outputs);
 }
 
-/// Dtype inference for an operator whose inputs and outputs all have one dtype.
+/// Dtype inference for an operator whose inputs and outputs all have one dtype. A count of -1 allows any.
 template <int kInputs, int kOutputs>
 bool ElemwiseType(const NodeAttrs&, std::vector<int>* inputs, std::vector<int>* outputs) {
   detail::expect_count("inputs", inputs->size(), kInputs);
@@ -45,7 +45,7 @@ bool ElemwiseType(const NodeAttrs&, std::vector<int>* inputs, std::vector<int>* 
     ::mxnet::op::detail::merge(&(shapes).at(index), ::mxnet::TShape(__VA_ARGS__)); \
   }
 
-/// Merges a dtype into `types[index]` in the same way.
+/// Merges a dtype into `types[index]`: an unknown one is filled in, and a contradiction fails the call.
 #define TYPE_ASSIGN_CHECK(types, index, type)             \
   {                                                       \
     ::mxnet::op::detail::merge(&(types).at(index), type); \

@@ -10,9 +10,9 @@
 
 namespace mshadow {
 
-/// The device that a compute function is instantiated for.
+/// The CPU, as the `xpu` that a compute function is instantiated for.
 struct cpu {};
-/// A CUDA device.
+/// A CUDA device, in the same role.
 struct gpu {};
 
 /// Where kernels are launched. On the CPU it stands for the runtime's threads. On a GPU,
@@ -113,6 +113,9 @@ template <typename Op>
 struct Kernel<Op, cpu> {
   /// Calls `Op::Map(i, args...)` for each `i` below `count`. The calls may run in any order and at the same
   /// time, so none may depend on another. Fewer than 32,768 stay on the calling thread.
+  ///
+  /// `Map` is a static function whose first parameter is an `index_t`, or an `int` if `count` fits in one.
+  /// The arguments are copied. On the CPU, a check that fails in `Map` fails the call, whatever the thread.
   template <typename... Args>
   static void Launch(mshadow::Stream<cpu>* stream, size_t count, Args... args) {
     using Index = decltype(detail::index_type<Op, Args...>(0));

@@ -2,6 +2,7 @@
 #ifndef OPSMITH_BACKEND_PARAMETER_H_
 #define OPSMITH_BACKEND_PARAMETER_H_
 
+#include <cmath>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -42,8 +43,9 @@ bool from_text(const std::string& text, Number* value) {
   *value = static_cast<Number>(wide);
   if constexpr (std::is_integral_v<Number>) {
     return static_cast<int64_t>(*value) == wide && (std::is_signed_v<Number> || wide >= 0);
+  } else {
+    return std::isinf(*value) == std::isinf(wide);
   }
-  return true;
 }
 
 template <typename T>
@@ -196,7 +198,8 @@ struct Parameter {
 #define DMLC_DECLARE_PARAMETER(Param) \
   void declare_fields([[maybe_unused]] ::dmlc::detail::Fields& opsmith_fields)
 
-/// Exposes a member as a keyword of the same name. Gives a `FieldEntry`.
+/// Exposes a member as a keyword of the same name, and gives its `FieldEntry`. The member is a number, a
+/// `bool`, a `std::string` or a `TShape`. A number that its type cannot hold is refused.
 #define DMLC_DECLARE_FIELD(member) opsmith_fields.add(#member, &this->member)
 
 /// MXNet needs this once for each parameter struct. Here it only checks the struct's base class.

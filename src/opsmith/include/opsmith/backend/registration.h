@@ -27,7 +27,7 @@ struct NodeAttrs {
   std::any parsed;
 };
 
-/// The parsed parameters: `nnvm::get<MyParam>(attrs.parsed)`.
+/// The parsed parameters: `nnvm::get<MyParam>(attrs.parsed)`. Fails the call if they are of another type.
 template <typename Param>
 const Param& get(const std::any& parsed) {
   const Param* param = std::any_cast<Param>(&parsed);
@@ -40,17 +40,21 @@ using FListInputNames = std::function<std::vector<std::string>(const NodeAttrs& 
 /// Names the outputs.
 using FListOutputNames = FListInputNames;
 /// Fills in what it can of the input and output shapes. It may be called when few are known, and again later.
+/// It returns whether all are known; `false` is no error. To refuse the shapes, use a `CHECK`.
 using FInferShape =
     std::function<bool(const NodeAttrs& attrs, mxnet::ShapeVector* inputs, mxnet::ShapeVector* outputs)>;
-/// The same for dtypes. Without it, all inputs and outputs share one dtype.
+/// The same for dtypes, where -1 is unknown. Without it, all inputs and outputs share one dtype.
 using FInferType =
     std::function<bool(const NodeAttrs& attrs, std::vector<int>* inputs, std::vector<int>* outputs)>;
 /// Lists the (input, output) pairs that may share memory. It is a hint, which the runtime takes when safe.
 using FInplaceOption = std::function<std::vector<std::pair<int, int>>(const NodeAttrs& attrs)>;
-/// Marks a backward operator. Its shapes and dtypes follow from the forward operator's.
+/// Marks a backward operator. It gets no Python function, and needs no inference: its shapes and dtypes
+/// follow from the forward operator's.
 using TIsBackward = bool;
 
-/// Names the backward operator, and says what it needs. Make one with `ElemwiseGradUseIn` or its kin.
+/// Names the backward operator, and says what it needs. Make one with `ElemwiseGradUseIn` or its kin, as in
+/// `ElemwiseGradUseIn{"_backward_my_op"}`. The backward operator must be in the same library. It gets the
+/// forward operator's parameters, and has one output for the gradient of each of that operator's inputs.
 struct FGradient {
   std::string op_name;
   bool uses_inputs;
@@ -68,6 +72,7 @@ class Op {
   /// A further name for the same operator.
   OPSMITH_SUPPORT Op& add_alias(const std::string& alias);
   /// The function that turns `attrs.dict` into `attrs.parsed`; usually `ParamParser<MyParam>`.
+  /// An operator without one refuses every keyword.
   OPSMITH_SUPPORT Op& set_attr_parser(std::function<void(NodeAttrs* attrs)> parser);
   /// The number of inputs, 1 by default.
   OPSMITH_SUPPORT Op& set_num_inputs(uint32_t count);
@@ -85,6 +90,17 @@ class Op {
 
   /// Attaches a callback, as in `set_attr<FCompute>("FCompute<cpu>", Forward<cpu>)`. A key that is
   /// unknown, repeated or paired with the wrong type keeps the library from loading.
+  ///
+  /// | Key | `Value` | Needed |
+  /// |---|---|---|
+  /// | `"FCompute<cpu>"`, `"FCompute<gpu>"` | `mxnet::FCompute` | For each device that it runs on |
+  /// | `"FInferShape"` | `nnvm::FInferShape` | Except in a backward operator |
+  /// | `"FInferType"` | `nnvm::FInferType` | If the dtypes differ |
+  /// | `"FGradient"` | `nnvm::FGradient` | To be differentiated |
+  /// | `"TIsBackward"` | `nnvm::TIsBackward` | In a backward operator |
+  /// | `"FListInputNames"` | `nnvm::FListInputNames` | No |
+  /// | `"FListOutputNames"` | `nnvm::FListOutputNames` | No |
+  /// | `"FInplaceOption"` | `nnvm::FInplaceOption` | No |
   template <typename Value>
   Op& set_attr(const std::string& key, const Value& value) {
     return attach(key, value);
@@ -110,7 +126,7 @@ using nnvm::FInferShape;
 using nnvm::NodeAttrs;
 
 /// Computes the outputs, treating each as its request says. Register it as "FCompute<cpu>", or as
-/// "FCompute<gpu>".
+/// "FCompute<gpu>". All the arrays are dense: a sparse input is converted first.
 using FCompute =
     std::function<void(const NodeAttrs& attrs, const OpContext& ctx, const std::vector<TBlob>& inputs,
                        const std::vector<OpReqType>& req, const std::vector<TBlob>& outputs)>;
@@ -133,11 +149,11 @@ struct GradientThrough {
 
 /// The backward operator receives the output gradients, then the inputs.
 using ElemwiseGradUseIn = GradientThrough<true, false>;
-/// It receives the output gradients, then the outputs.
+/// The backward operator receives the output gradients, then the outputs.
 using ElemwiseGradUseOut = GradientThrough<false, true>;
-/// It receives the output gradients, then the inputs, then the outputs.
+/// The backward operator receives the output gradients, then the inputs, then the outputs.
 using ElemwiseGradUseInOut = GradientThrough<true, true>;
-/// It receives the output gradients alone.
+/// The backward operator receives the output gradients alone.
 using ElemwiseGradUseNone = GradientThrough<false, false>;
 
 }  // namespace op

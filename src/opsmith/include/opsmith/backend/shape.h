@@ -48,11 +48,13 @@ class TShape {
   dim_t& operator[](int axis) { return shape_.dims[checked(axis)]; }
   const dim_t& operator[](int axis) const { return shape_.dims[checked(axis)]; }
 
+  /// The lengths as a range, which is empty while the rank is unknown.
   dim_t* begin() { return shape_.dims; }
   dim_t* end() { return begin() + (ndim() < 0 ? 0 : ndim()); }
   const dim_t* begin() const { return shape_.dims; }
   const dim_t* end() const { return begin() + (ndim() < 0 ? 0 : ndim()); }
 
+  /// Compares the rank and every length. An unknown one equals only another that is unknown.
   OPSMITH_SUPPORT bool operator==(const TShape& other) const;
   bool operator!=(const TShape& other) const { return !(*this == other); }
 

@@ -61,7 +61,9 @@ OPSMITH_LOCAL bool parseBool(const std::string& text, int64_t* value) {
 OPSMITH_LOCAL bool takeDim(const char** at, int64_t* dim) {
   if (strncmp(*at, "np.int", 6) != 0 && strncmp(*at, "np.uint", 7) != 0) return takeInt(at, dim);
   const char* inside = strchr(*at, '(');
-  if (!inside || !takeInt(&++inside, dim) || *inside != ')') return false;
+  if (!inside) return false;
+  ++inside;
+  if (!takeInt(&inside, dim) || *inside != ')') return false;
   *at = skipSpaces(inside + 1);
   return true;
 }
@@ -89,8 +91,9 @@ OPSMITH_LOCAL AttrValue parseAttr(const std::string& name, AttrType type, const 
   if (type == AttrType::kFloat && !parseFloat(text.c_str(), &value.real)) expected = "a float";
   if (type == AttrType::kInt && !parseInt(text.c_str(), &value.integer)) expected = "an int";
   if (type == AttrType::kBool && !parseBool(text, &value.integer)) expected = "a bool (True or False)";
-  if (type == AttrType::kShape && !parseShape(text.c_str(), &value.shape))
+  if (type == AttrType::kShape && !parseShape(text.c_str(), &value.shape)) {
     expected = "a shape such as (2, 3)";
+  }
   if (expected) {
     throw std::invalid_argument(concat("attribute '", name, "' must be ", expected, ", got '", text, "'"));
   }

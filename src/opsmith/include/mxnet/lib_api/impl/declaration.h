@@ -79,7 +79,7 @@ OPSMITH_LOCAL const TypedKernel& findKernel(const Declaration& declared, bool is
     if (spec.kernel.dtype == dtype && applies(spec)) return spec.kernel;
   }
   std::vector<std::string> names;
-  unsigned int listed = 0;
+  unsigned int listed = 0;  // One bit for each dtype, which several devices may have a kernel for.
   for (const KernelSpec& spec : declared.kernels) {
     const unsigned int bit = 1u << spec.kernel.dtype;
     if (!applies(spec) || (listed & bit)) continue;

@@ -119,8 +119,9 @@ OPSMITH_EXPORT int _opCallFCompute(mxnet::ext::fcomp_t token, OPSMITH_ATTR_PARAM
     refreshTensors(OPSMITH_TENSOR_ARRAYS(out), &scratch->outputs, &scratch->sparse_outputs);
     const mxnet::ext::OpResource resource(cpu_allocate, cpu_host, gpu_allocate, gpu_host, stream,
                                           sparse_allocate, sparse_host, cpu_states, gpu_states);
-    if (binding.compute)
+    if (binding.compute) {
       return binding.compute(scratch->attrs, &scratch->inputs, &scratch->outputs, resource);
+    }
     Frame frame{*declared, scratch->attr_values, scratch->inputs, scratch->outputs,
                 resource,  binding.is_backward,  binding.device,  /*has_workspace=*/false};
     runTypedKernel(frame);

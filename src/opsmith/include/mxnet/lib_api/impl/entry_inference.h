@@ -96,8 +96,8 @@ OPSMITH_EXPORT int _opCallInferShape(mxnet::ext::inferShape_t token, OPSMITH_ATT
     if (!infer(attrsFor(op, keys, values, attr_count), &inputs, &outputs)) return false;
     checkLength("input shapes", inputs.size(), input_count);
     checkLength("output shapes", outputs.size(), output_count);
-    if (output_count > 0 && outputs.size() > static_cast<size_t>(output_count) && outputs[0].empty() &&
-        !outputs.back().empty()) {
+    const bool has_grown = output_count > 0 && outputs.size() > static_cast<size_t>(output_count);
+    if (has_grown && outputs[0].empty() && !outputs.back().empty()) {
       throw std::length_error(
           "the list of output shapes has its length already: assign to it, do not append");
     }
@@ -161,8 +161,8 @@ OPSMITH_EXPORT int _opCallCreateOpState(mxnet::ext::createOpState_t token, OPSMI
     const mxnet::ext::MXContext device(device_type, device_index);
     const std::vector<int> types(dtypes, dtypes + input_count);
     mxnet::ext::CustomStatefulOp* made = nullptr;
-    if (!binding.create_state(attrs, device, paddedShapes(shapes, ranks, input_count), types, &made))
-      return false;
+    const opsmith::Shapes input_shapes = paddedShapes(shapes, ranks, input_count);
+    if (!binding.create_state(attrs, device, input_shapes, types, &made)) return false;
     if (!made) throw std::logic_error("createOpState returned MX_SUCCESS without storing a state");
     *state = made;
     return true;

@@ -88,8 +88,9 @@ OPSMITH_LOCAL void checkDeclaration(const mxnet::ext::CustomOp& op, const Declar
   for (const AttrSpec& spec : declared.attrs) names.push_back(spec.name);
   for (size_t i = 0; i < names.size(); ++i) {
     // The operator's Python function has keywords of these names already.
-    if (names[i] == "name" || names[i] == "out")
+    if (names[i] == "name" || names[i] == "out") {
       mistakes->push_back("the name '" + names[i] + "' is reserved");
+    }
     for (size_t j = 0; j < i; ++j) {
       if (names[j] == names[i]) mistakes->push_back("the name '" + names[i] + "' is declared twice");
     }
@@ -146,6 +147,7 @@ PRIVATE_SYMBOL void giveToken(bool exists, Binding* binding, Token* token) {
 
 extern "C" {
 
+// Exported as `initialize`; abi.h says why it has another name here.
 int _opsmithInitialize(int version) __asm__("initialize");
 
 OPSMITH_EXPORT int _opsmithInitialize(int version) {

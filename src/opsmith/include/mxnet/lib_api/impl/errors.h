@@ -15,7 +15,7 @@ template <typename... Parts>
 PRIVATE_SYMBOL std::string concat(const Parts&... parts) {
   std::ostringstream text;
   text.imbue(std::locale::classic());
-  const bool written[] = {(text << parts, true)...};
+  const bool written[] = {(text << parts, true)...};  // C++11 has no fold expressions.
   static_cast<void>(written);
   return text.str();
 }

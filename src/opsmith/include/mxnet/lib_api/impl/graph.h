@@ -158,8 +158,9 @@ OPSMITH_LOCAL void Graph::print(int indent) const {
   const std::string margin(indent > 0 ? indent : 0, ' ');
   const auto edge_list = [](const std::vector<NodeEntry>& edges) -> std::string {
     std::vector<std::string> names;
-    for (const NodeEntry& edge : edges)
+    for (const NodeEntry& edge : edges) {
       names.push_back(opsmith::internal::concat(edge.node->name, ":", edge.entry));
+    }
     return opsmith::internal::commaList(names);
   };
   for (const auto& attr : attrs) std::cout << margin << attr.first << ": " << attr.second.dump() << '\n';

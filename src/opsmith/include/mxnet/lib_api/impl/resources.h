@@ -14,8 +14,9 @@ OPSMITH_LOCAL void* allocateWorkspace(mxnet::ext::xpu_malloc_t allocate, void* h
         concat("asked for a workspace of ", bytes, " bytes; a size of 2 GiB or more overflows an int"));
   }
   void* memory = allocate(host, bytes);
-  if (!memory && bytes > 0)
+  if (!memory && bytes > 0) {
     throw std::runtime_error(concat("no memory for a workspace of ", bytes, " bytes"));
+  }
   return memory;
 }
 

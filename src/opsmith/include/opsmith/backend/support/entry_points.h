@@ -185,18 +185,16 @@ OPSMITH_SUPPORT int32_t compute(const OpsmithNode* node, const OpsmithCall* call
     const NodeAttrs& attrs = attrs_of(node);
     const bool on_gpu = call->cuda_stream != nullptr;
     const auto& kernel = on_gpu ? attrs.op->parts->compute_on_gpu : attrs.op->parts->compute;
-    if (!kernel) {
-      throw dmlc::Error(
-          (on_gpu ? "no FCompute<gpu> is registered for " : "no FCompute<cpu> is registered for ") +
-          attrs.name);
-    }
+    const char* key = on_gpu ? "FCompute<gpu>" : "FCompute<cpu>";
+    if (!kernel) throw dmlc::Error(std::string("no ") + key + " is registered for " + attrs.name);
     std::vector<mxnet::OpReqType> requests(node->output_count);
-    for (size_t i = 0; i < requests.size(); ++i)
+    for (size_t i = 0; i < requests.size(); ++i) {
       requests[i] = static_cast<mxnet::OpReqType>(call->requests[i]);
+    }
     mshadow::Stream<mshadow::cpu> threads{call->parallel_for};
     mshadow::Stream<mshadow::gpu> queue{call->cuda_stream};
-    (*kernel)(attrs, {call->is_train != 0, on_gpu ? static_cast<void*>(&queue) : &threads},
-              read_tensors(call->inputs, node->input_count), requests,
+    const mxnet::OpContext context{call->is_train != 0, on_gpu ? static_cast<void*>(&queue) : &threads};
+    (*kernel)(attrs, context, read_tensors(call->inputs, node->input_count), requests,
               read_tensors(call->outputs, node->output_count));
   });
 }

@@ -9,17 +9,17 @@
 
 namespace dmlc::detail {
 
-// from_chars, unlike strtod, does not depend on the locale's decimal point.
+// All of the text must be the number. from_chars, unlike strtod, does not depend on the locale.
 template <typename Number>
-bool whole_number(const std::string& text, Number* value) {
+bool read_number(const std::string& text, Number* value) {
   const char* end = text.data() + text.size();
   const std::from_chars_result result = std::from_chars(text.data(), end, *value);
   return result.ec == std::errc() && result.ptr == end;
 }
 
-OPSMITH_SUPPORT bool from_text(const std::string& text, int64_t* value) { return whole_number(text, value); }
+OPSMITH_SUPPORT bool from_text(const std::string& text, int64_t* value) { return read_number(text, value); }
 
-OPSMITH_SUPPORT bool from_text(const std::string& text, double* value) { return whole_number(text, value); }
+OPSMITH_SUPPORT bool from_text(const std::string& text, double* value) { return read_number(text, value); }
 
 OPSMITH_SUPPORT bool from_text(const std::string& text, bool* value) {
   *value = text == "True" || text == "true" || text == "1";

@@ -1,5 +1,5 @@
-// The partitioners and graph passes of an extension library. This only carries calls across the ABI: the
-// partitioning itself is in Python, in opsmith/_subgraph.
+// What an extension library offers to `optimize_for` as a backend: partitioners and graph passes. This only
+// carries calls across the ABI. The partitioning itself is in Python, in opsmith/_subgraph.
 #pragma once
 
 #include "extension/graph_abi.h"
@@ -36,6 +36,7 @@ class Selector {
 
 // One step of a partitioner.
 struct Strategy {
+  // A group for each node: -2 to leave it out, -1 to let it join any.
   std::vector<int> supported_ops(const std::string& json, int node_count, const Attributes& options) const;
   Selector create_selector(const std::string& json, const Attributes& options) const;
   // The attributes for the region's node, or nothing if the region is rejected.

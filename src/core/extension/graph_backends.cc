@@ -1,4 +1,4 @@
-#include "extension/backends.h"
+#include "extension/graph_backends.h"
 
 #include <cstring>
 #include <tuple>
@@ -18,8 +18,9 @@ struct ParameterColumns {
       ranks.push_back(static_cast<int>(array.shape().size()));
       dtypes.push_back(array.dtype());
       versions.push_back(array.storage()->version());
-      if (array.on_gpu())
+      if (array.on_gpu()) {
         throw Error("a backend is given parameters on the CPU only, and " + name + " is on a GPU");
+      }
       devices.push_back("cpu");
       device_indices.push_back(0);  // as in MXNet, where all CPU devices are one to a library
     }
