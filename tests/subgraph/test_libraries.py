@@ -1,5 +1,6 @@
 """The host's side of partitioners, passes and subgraph operators."""
 
+import json
 import pickle
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import opsmith as mx
+from opsmith._default_backward import OUR_MESSAGE
 from subgraph.graphs import forward, regions, results
 
 x, y = mx.sym.var("x"), mx.sym.var("y")
@@ -98,6 +100,12 @@ def test_a_backward_of_its_own_is_used_and_otherwise_the_inner_graph():
         results(symbol.optimize_for("probe_groups", backward="fail"), arrays())
 
 
+def test_the_headers_default_backward_says_what_the_runtime_looks_for():
+    header = Path(mx.__file__).parent / "include/mxnet/lib_api/impl/operator.h"
+    body = header.read_text().partition("CustomStatefulOp::Backward(")[2].partition("}")[0]
+    assert f'"{OUR_MESSAGE}";' in body
+
+
 def test_extra_inputs():
     args = arrays()
     symbol = mx.sym.elemwise_mul(x, y, name="1").optimize_for("probe_groups", args)
@@ -116,6 +124,13 @@ def test_an_ordinary_operator_can_replace_a_region_that_it_fits():
     assert forward((x * y).optimize_for("probe_ordinary"), arrays())[0].tolist() == [11, 22]
     with pytest.raises(mx.MXNetError, match="has 2 inputs and 1 outputs, but the region has 1 and 1"):
         mx.sym.exp(x).optimize_for("probe_ordinary")
+
+
+def test_a_saved_count_of_extra_inputs_is_checked_for_an_ordinary_operator_too():
+    saved = json.loads((x * y).optimize_for("probe_ordinary").tojson())
+    saved["nodes"][-1]["attrs"]["__ext_extra_inputs__"] = "few"
+    with pytest.raises(mx.MXNetError, match="is not a count: few"):
+        mx.sym.load_json(json.dumps(saved))
 
 
 def test_a_pass_sees_sparse_arrays_as_dense_and_its_writes_count():

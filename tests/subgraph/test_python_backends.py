@@ -115,6 +115,13 @@ def test_a_pass_swaps_parameters_in_the_callers_dict():
     assert forward(rewritten, args | {"x": mx.nd.array([10, 10])})[0].tolist() == [30, 60]
 
 
+def test_a_dropped_parameter_is_reported_at_the_callers_line():
+    mx.subgraph.register_pass("py_only_x")(lambda symbol, args, aux: x)
+    with pytest.warns(UserWarning, match="removed w from the graph") as caught:
+        (x * mx.sym.var("w")).optimize_for("py_only_x")
+    assert caught[0].filename == __file__
+
+
 def test_a_failed_pass_leaves_the_dict_alone():
     @mx.subgraph.register_pass("py_failing")
     def failing(symbol, args, aux):

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Backend:
+    """Turns one graph into another. A pass, unlike a partitioner, may change the parameters too."""
+
     name: str
     apply: Callable[[Heads, Job], Heads]
     is_pass: bool = False
@@ -21,7 +23,7 @@ class Backend:
 
 
 registered: dict[str, Backend] = {}
-builtins: dict[str, Backend] = {}
+builtins: dict[str, Backend] = {}  # as shipped, even after a library has taken over one of their names
 
 
 def unregister(name: str) -> None:

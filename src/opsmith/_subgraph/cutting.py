@@ -67,7 +67,9 @@ def cut_regions(
     entering: list[list[tuple[Use, Entry]]] = [[] for _ in regions]
     leaving: list[list[tuple[Use, Entry]]] = [[] for _ in regions]
     for use, entry in _uses_in_walk_order(heads):
-        source, target = region_of.get(entry.node), None if use[0] is None else region_of.get(use[0])
+        consumer, _ = use
+        source = region_of.get(entry.node)
+        target = None if consumer is None else region_of.get(consumer)
         if source != target:
             if target is not None:
                 entering[target].append((use, entry))
@@ -75,6 +77,7 @@ def cut_regions(
                 leaving[source].append((use, entry))
 
     def key(use: Use, entry: Entry) -> object:
+        """Edges with equal keys share an input or an output."""
         return graph.values[entry] if merge_repeats else use
 
     def cut(index: int) -> Cut:

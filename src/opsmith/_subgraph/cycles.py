@@ -70,7 +70,8 @@ def schedule(edges: Edges, regions: Sequence[Sequence[int]]) -> list[list[int]]:
     A group is a node outside every region, a whole region, or a connected piece of a region. A region that
     lies on no cycle is never split.
     """
-    unit_of = list(range(len(edges.producers)))  # a region goes by the number of its first node
+    # A unit is a region, which goes by the number of its first node, or a node outside every region.
+    unit_of = list(range(len(edges.producers)))
     size = [1] * len(unit_of)
     for region in regions:
         size[region[0]] = len(region)
@@ -81,8 +82,12 @@ def schedule(edges: Edges, regions: Sequence[Sequence[int]]) -> list[list[int]]:
     groups: list[list[int]] = []
     has_run: set[int] = set()
     ready: list[list[int]] = [[] for _ in unit_of]  # for each unit, the nodes whose inputs it has
+    is_ready = [False] * len(unit_of)  # by node
+    was_split = [False] * len(unit_of)  # by unit
 
     def run_piece(start: int) -> None:
+        """Break off the ready nodes of one region that are connected to this one."""
+
         def ready_neighbours(node: int) -> list[int]:
             around = (*edges.producers[node], *edges.consumers[node])
             return [other for other in around if unit_of[other] == unit_of[start] and is_ready[other]]
@@ -90,8 +95,6 @@ def schedule(edges: Edges, regions: Sequence[Sequence[int]]) -> list[list[int]]:
         if piece := _finishing_order(start, ready_neighbours, has_run):
             groups.append(sorted(piece))
 
-    is_ready = [False] * len(unit_of)
-    was_split = [False] * len(unit_of)
     for node in sorted(range(len(unit_of)), key=lambda node: knot[unit_of[node]]):
         unit = unit_of[node]
         for producer in edges.producers[node]:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _core, _registry
+from .._default_backward import is_from_default_backward
 from .._dtypes import DENSE
 from .._formats.symbol_json import read_graph
 from .._registry import Definition
@@ -14,7 +15,7 @@ from ..ndarray import NDArray
 from ..symbol._graph import Entry, Graph, Node
 from .backends import Backend
 from .cutting import Cut, Heads, copy_graph
-from .job import Facts, Job
+from .job import DEDUP_OPTION, Facts, Job
 from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, deliver_all, library_json
 from .partition import Strategy
 from .regions import GroupSelector, Selector
@@ -22,10 +23,8 @@ from .regions import GroupSelector, Selector
 if TYPE_CHECKING:
     from ..library import Library
 
-SHAPES, DTYPES = "__ext_shape__", "__ext_dtype__"
-
-# The ABI cannot say whether a state has a Backward. This is how the default one fails in each header.
-_NO_BACKWARD = ("its state does not override Backward", "Operator does not support backward")
+# Node attributes that tell a library the shapes and dtypes of the node's outputs.
+SHAPE_KEY, DTYPE_KEY = "__ext_shape__", "__ext_dtype__"
 
 
 class LibraryRegion(SubgraphOperator):
@@ -40,7 +39,7 @@ class LibraryRegion(SubgraphOperator):
         self._kernel = _core.SubgraphKernel(
             library, index, {**attributes, GRAPH_ATTRIBUTE: library_json(heads)}
         )
-        self._may_have_backward = True
+        self._lacks_backward = False  # known only once it has been tried
 
     def create_backend_state(self, call: _core.Call) -> _core.State:
         return self._kernel.create_state(call)
@@ -49,25 +48,18 @@ class LibraryRegion(SubgraphOperator):
         self._kernel.forward(_core.Call(call.inputs, call.outputs, state=backend_state, device=call.device))
 
     def run_backend_backward(self, call: _core.Call, backend_state: Any) -> bool:
-        if not self._may_have_backward:
+        if self._lacks_backward:
             return False
         gradients = [_core.allocate(x.shape, x._dtype, DENSE, call.device) for x in call.inputs]
+        library_call = _core.Call(
+            call.inputs, call.outputs, call.output_grads, gradients, state=backend_state, device=call.device
+        )
         try:
-            self._kernel.backward(
-                _core.Call(
-                    call.inputs,
-                    call.outputs,
-                    call.output_grads,
-                    gradients,
-                    (),
-                    backend_state,
-                    device=call.device,
-                )
-            )
+            self._kernel.backward(library_call)
         except MXNetError as error:
-            if not str(error).endswith(_NO_BACKWARD):
+            if not is_from_default_backward(str(error)):
                 raise
-            self._may_have_backward = False
+            self._lacks_backward = True
             return False
         deliver_all(gradients, call.input_grads, call.requests)
         return True
@@ -80,14 +72,16 @@ def subgraph_definition(extension: _core.ExtensionLibrary, index: int, library: 
 
 
 def _annotations(facts: Facts, values: Iterable[int], unknown_shape: str) -> dict[str, str]:
+    """MXNet writes an unknown shape in one way for a partitioner, and in another for a pass."""
+
     def listed(items: Iterable[object]) -> str:
         return f"[{','.join(map(str, items))}]"
 
     values = list(values)
     shapes = (facts.shapes[value] for value in values)
     return {
-        SHAPES: listed(unknown_shape if shape is None else listed(shape) for shape in shapes),
-        DTYPES: listed(facts.dtypes[value] for value in values),
+        SHAPE_KEY: listed(unknown_shape if shape is None else listed(shape) for shape in shapes),
+        DTYPE_KEY: listed(facts.dtypes[value] for value in values),
     }
 
 
@@ -117,6 +111,8 @@ def _lendable(arrays: Mapping[str, NDArray]) -> dict[str, NDArray]:
 
 
 class _LibraryStrategy(Strategy):
+    """Passes each decision on to the library's callbacks."""
+
     def __init__(
         self, heads: Heads, job: Job, callbacks: _core.ExtensionStrategy, library: "Library"
     ) -> None:
@@ -124,7 +120,7 @@ class _LibraryStrategy(Strategy):
         super().__init__(heads, _region_operator(callbacks, library))
         self.callbacks = callbacks
         self.options = job.options
-        self.merge_repeats = job.options.get("dedup_subgraph") == "True"
+        self.merge_repeats = job.options.get(DEDUP_OPTION) == "True"
         self.args, self.aux = _lendable(job.args), _lendable(job.aux)
 
     def selector(self) -> Selector:
@@ -145,8 +141,8 @@ class _LibraryStrategy(Strategy):
         return attributes
 
     def review(self, cut: Cut, index: int) -> Mapping[str, str] | None:
-        blank = f"[{',' * (len(cut.outputs) - 1)}]"
-        attributes = {SHAPES: blank, DTYPES: blank} | self._annotations(cut.outputs)
+        blank = f"[{',' * (len(cut.outputs) - 1)}]"  # an empty entry for each output, if nothing is known
+        attributes = {SHAPE_KEY: blank, DTYPE_KEY: blank} | self._annotations(cut.outputs)
         if not self.callbacks.has_review:
             return attributes
         # A review can reach only the arrays of its own variables. Passing all would take quadratic time.
@@ -177,7 +173,7 @@ def _run_pass(graph_pass: _core.ExtensionPass, heads: Heads, job: Job) -> Heads:
     text, new_args, new_aux = graph_pass.run(
         library_json(heads), job.options, _lendable(job.args), _lendable(job.aux)
     )
-    for name in (*new_args, *new_aux):
+    for name in (*new_args, *new_aux):  # a name may move from one dict to the other
         job.args.pop(name, None)
         job.aux.pop(name, None)
     job.args.update(new_args)

@@ -1,13 +1,17 @@
 """One call of optimize_for, as a backend sees it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._dtypes import DENSE, DTYPES, STYPES, UNKNOWN
 from ..ndarray import NDArray
 from ..symbol._graph import Graph
 from ..symbol._inference import Shape, infer_dtypes, infer_shapes
+
+# The one option that is for the host: a value that crosses a region's border several times counts once.
+# Backends in Python always have that.
+DEDUP_OPTION = "dedup_subgraph"
 
 
 class Facts(NamedTuple):
@@ -23,20 +27,20 @@ class Facts(NamedTuple):
 
     @classmethod
     def declared_in(cls, graph: Graph) -> "Facts":
-        return Job({}, {}, {}, {}, {}, False, {}).infer(graph)
+        return Job().infer(graph)
 
 
 @dataclass
 class Job:
     """`args` and `aux` are copies of the caller's dicts, and a pass adds its new parameters to them."""
 
-    args: dict[str, NDArray]
-    aux: dict[str, NDArray]
-    shapes: Mapping[str, Shape]
-    dtypes: Mapping[str, Any]
-    stypes: Mapping[str, int]
-    skip_infer: bool
-    options: Mapping[str, str]
+    args: dict[str, NDArray] = field(default_factory=dict)
+    aux: dict[str, NDArray] = field(default_factory=dict)
+    shapes: Mapping[str, Shape] = field(default_factory=dict)
+    dtypes: Mapping[str, Any] = field(default_factory=dict)
+    stypes: Mapping[str, int] = field(default_factory=dict)
+    skip_infer: bool = False
+    options: Mapping[str, str] = field(default_factory=dict)
 
     def infer(self, graph: Graph) -> Facts:
         """A variable of which nothing is known is taken to be float32, as `simple_bind` would make it."""

@@ -66,9 +66,23 @@ def optimize_for(
     except MXNetError as error:
         error.args = (f"[{backend}] optimize_for failed: {error}",)
         raise
+    _update_parameters(backend, symbol, result, args, aux, supplied, job.args | job.aux)
+    return result
 
-    # Whether a parameter is an auxiliary state is decided by the operators that use it, and may change.
-    available = job.args | job.aux
+
+def _update_parameters(
+    backend: str,
+    symbol: Symbol,
+    result: Symbol,
+    args: Parameters,
+    aux: Parameters,
+    supplied: Mapping[str, NDArray],
+    available: Mapping[str, NDArray],
+) -> None:
+    """Make the caller's dicts suit the result. The backend was `supplied` some arrays, and left `available`.
+
+    Whether a parameter is an auxiliary state is decided by the operators that use it, and may have changed.
+    """
     updates = []
     for role, given, before, after in (
         ("args", args, symbol.list_arguments(), result.list_arguments()),
@@ -89,12 +103,11 @@ def optimize_for(
             )
         elif dropped:
             problem = f"{backend} removed {', '.join(sorted(dropped))} from the graph, and {role} is None"
-            warnings.warn(f"{problem}; drop them from your parameters too", stacklevel=3)
-    for given, added, dropped in updates:
+            warnings.warn(f"{problem}; drop them from your parameters too", stacklevel=4)
+    for given, added, dropped in updates:  # only now that nothing can fail
         given.update(added)
         for name in dropped:
             given.pop(name, None)
-    return result
 
 
 def partition_for_bind(

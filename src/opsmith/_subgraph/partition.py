@@ -32,6 +32,7 @@ class Strategy:
         self.reasons: dict[int, str] = {}  # why nodes stay, by number, if the backend says
 
     def selector(self) -> Selector:
+        """What decides which nodes belong together."""
         raise NotImplementedError
 
     def input_attributes(self, entry: Entry) -> dict[str, str]:
@@ -53,9 +54,8 @@ class Strategy:
         def describe(use: Use, entry: Entry) -> tuple[str, Mapping[str, str]]:
             return new_sources.get(use, entry).name, self.input_attributes(entry)
 
-        for index, cut in enumerate(
-            cut_regions(self.graph, self.heads, regions, self.merge_repeats, describe)
-        ):
+        cuts = cut_regions(self.graph, self.heads, regions, self.merge_repeats, describe)
+        for index, cut in enumerate(cuts):
             if (attributes := self.review(cut, index)) is None:
                 continue
             op = make_operator(self.definition, attributes, (cut.heads,))
@@ -78,6 +78,7 @@ class ExplainingStrategy(Strategy):
         raise NotImplementedError
 
     def groups(self) -> list[int]:
+        """One group for all the nodes that pass the check."""
         groups = [EXCLUDED] * len(self.graph.nodes)
         for number, node in enumerate(self.graph.nodes):
             if node.op is None:

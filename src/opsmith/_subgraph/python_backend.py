@@ -18,7 +18,7 @@ from ..symbol._inference import Shape
 from ..symbol._symbol import Symbol
 from . import backends
 from .cutting import Cut, Heads, copy_graph
-from .job import Job
+from .job import DEDUP_OPTION, Job
 from .operator import IN_TRAINING, NeedsGraph, SubgraphOperator
 from .partition import ExplainingStrategy, Unsupported
 from .recent import RecentCache
@@ -83,6 +83,8 @@ def _instantiate(cls: type[Partitioner], options: Mapping[str, str]) -> Partitio
 
 
 class PythonRegion(SubgraphOperator):
+    """A region whose node has the options as its attributes, so a saved graph can remake its partitioner."""
+
     def __init__(
         self, name: str, cls: type[Partitioner], attributes: Mapping[str, str], heads: Heads
     ) -> None:
@@ -91,6 +93,7 @@ class PythonRegion(SubgraphOperator):
         self._kernels = RecentCache[Kernel | str]()
 
     def _compile(self, inputs: Sequence[NDArray]) -> Kernel | str:
+        """The kernel for these inputs, or the reason why there is none."""
         region = _declaring(self.heads, self.graph, [x.shape for x in inputs], [x._dtype for x in inputs])
         try:
             kernel = self._partitioner.compile(region)
@@ -131,7 +134,7 @@ class _JoinSelector(GroupSelector):
 class _PythonStrategy(ExplainingStrategy):
     def __init__(self, heads: Heads, job: Job, cls: type[Partitioner], definition: Definition) -> None:
         super().__init__(heads, definition)
-        self.options = {key: text for key, text in job.options.items() if key != "dedup_subgraph"}
+        self.options = {key: text for key, text in job.options.items() if key != DEDUP_OPTION}
         self.partitioner = _instantiate(cls, self.options)
         self.facts = job.infer(self.graph)
         self.views = list(view_nodes(self.graph, heads, self.facts).values())
@@ -162,9 +165,9 @@ class _PythonStrategy(ExplainingStrategy):
         return None
 
 
-def _check_name(name: object) -> None:
+def _check_name(name: object, decorator: str) -> None:
     if not isinstance(name, str) or not name:
-        raise TypeError(f"give the backend's name, as in @register_partitioner('mine'), not {name!r}")
+        raise TypeError(f"give the backend's name, as in @{decorator}('mine'), not {name!r}")
     if name in backends.builtins:
         raise MXNetError(f"{name!r} is a built-in backend; choose another name")
 
@@ -185,7 +188,7 @@ def register_partitioner(name: str) -> Callable[[PartitionerClass], PartitionerC
     >>> [region.operators for region in mx.subgraph.report(y.optimize_for("exponentials")).regions]
     [['exp', 'log']]
     """
-    _check_name(name)
+    _check_name(name, "register_partitioner")
 
     def register(cls: PartitionerClass) -> PartitionerClass:
         if not (isinstance(cls, type) and issubclass(cls, Partitioner)):
@@ -234,7 +237,7 @@ def register_pass(name: str) -> Callable[[PassBody], PassBody]:
     >>> mx.sym.Dropout(mx.sym.var("x")).optimize_for("no_dropout")
     <Symbol x>
     """
-    _check_name(name)
+    _check_name(name, "register_pass")
 
     def register(body: PassBody) -> PassBody:
         backends.registered[name] = backends.Backend(name, partial(_run_pass, body), is_pass=True)

@@ -8,6 +8,7 @@ from ..base import MXNetError
 from ..symbol._graph import Graph
 from .cycles import Edges, schedule
 
+# Beside group numbers from 0, supportedOps may give a node one of these.
 EXCLUDED, ANY_GROUP = -2, -1
 
 
@@ -76,6 +77,8 @@ def _stretches(graph: Graph) -> list[list[int]]:
 
 
 class _Grower:
+    """Grows a region from each seed that the selector accepts, with no regard for cycles."""
+
     def __init__(self, graph: Graph, edges: Edges, selector: Selector) -> None:
         self.is_variable = [node.op is None for node in graph.nodes]
         self.edges = edges
@@ -122,7 +125,7 @@ def find_regions(graph: Graph, edges: Edges, selector: Selector) -> list[list[in
     while True:
         owner = {node: region for region in regions for node in region.nodes}
         groups = [group for group in schedule(edges, [r.nodes for r in regions]) if group[0] in owner]
-        if len(groups) == len(regions):
+        if len(groups) == len(regions):  # none had to be split
             return [region.nodes for region in sorted(regions)]
         regions = []
         for group in groups:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
+from .._wording import counted
 from ..base import MXNetError
 from ..symbol._graph import Node, ordered_nodes
 from ..symbol._symbol import Symbol
@@ -50,10 +51,6 @@ class Leftover:
     """Why the backend left it. An extension library has no way to say."""
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
 @dataclass(frozen=True)
 class Report:
     """What :func:`report` found. Print it to read it."""
@@ -66,16 +63,18 @@ class Report:
     """The operators that stayed in the runtime."""
 
     def __repr__(self) -> str:
-        lines = [f"{_counted(len(self.regions), 'region')}; {_counted(len(self.stayed), 'operator')} stayed"]
+        lines = [f"{counted(len(self.regions), 'region')}; {counted(len(self.stayed), 'operator')} stayed"]
         for region in self.regions:
             contents = ", ".join(f"{count} {op}" for op, count in Counter(region.operators).items())
             lines.append(f"{region.name} ({region.op}): {contents}")
             if region.backend_runs:
-                compiled = f", {_counted(region.compilations, 'compilation')}" if region.compilations else ""
-                lines.append(f"  {_counted(region.backend_runs, 'run')} in the backend{compiled}")
+                compiled = f", {counted(region.compilations, 'compilation')}" if region.compilations else ""
+                lines.append(f"  {counted(region.backend_runs, 'run')} in the backend{compiled}")
             if region.runtime_runs:
-                lines.append(f"  {_counted(region.runtime_runs, 'run')} in the runtime: {region.reason}")
-        lines += [f"{x.name} ({x.op}) stayed{f': {x.reason}' if x.reason else ''}" for x in self.stayed]
+                lines.append(f"  {counted(region.runtime_runs, 'run')} in the runtime: {region.reason}")
+        for leftover in self.stayed:
+            reason = f": {leftover.reason}" if leftover.reason else ""
+            lines.append(f"{leftover.name} ({leftover.op}) stayed{reason}")
         return "\n".join(lines)
 
 

@@ -1,11 +1,15 @@
-"""The compiler backend: each region is translated to OpenVINO's operators, and compiled for the CPU."""
+"""The compiler backend: each region is translated to OpenVINO's operators, and compiled for the CPU.
+
+translation.py decides which nodes to take and builds the model, by the rules in elementwise.py and
+network.py. region.py compiles and runs it.
+"""
 
 from ... import _registry
 from ..._registry import Definition
 from ...base import MXNetError
 from .. import backends
 from ..cutting import Heads
-from ..job import Job
+from ..job import DEDUP_OPTION, Job
 from ..operator import NeedsGraph
 from ..partition import ExplainingStrategy
 from .package import openvino
@@ -29,7 +33,7 @@ class _Strategy(ExplainingStrategy):
 
 
 def _partition(heads: Heads, job: Job) -> Heads:
-    if unknown := sorted(set(job.options) - {"dedup_subgraph"}):
+    if unknown := sorted(set(job.options) - {DEDUP_OPTION}):
         raise MXNetError(f"this backend has no options, but was given {', '.join(unknown)}")
     openvino()  # if it is missing, say so now and not at the first run
     return _Strategy(heads, job).partition()

@@ -74,7 +74,7 @@ class _Variants:
     refusal: str | None
     models: list[_Model] = field(default_factory=list)
     restless: set[int] = field(default_factory=set)  # weights that change too often to be compiled in
-    wasted: int = 0
+    wasted: int = 0  # models in a row that served one run each
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -115,6 +115,7 @@ class CompiledRegion(SubgraphOperator):
         return None
 
     def _model_for(self, call: _core.Call, variants: _Variants) -> _Model:
+        """A model whose built-in weights are still those of the call, compiled now if there is none."""
         for model in variants.models:
             if model.threads == _core.thread_count() and not model.fingerprint.changed(call):
                 variants.wasted = 0
@@ -122,7 +123,8 @@ class CompiledRegion(SubgraphOperator):
 
         if variants.models:
             latest = variants.models[0]
-            variants.wasted += latest.runs <= 1
+            if latest.runs <= 1:
+                variants.wasted += 1
             if variants.wasted >= MOST_WASTED_COMPILATIONS:
                 variants.restless.update(latest.fingerprint.changed(call))
 

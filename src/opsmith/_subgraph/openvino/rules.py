@@ -40,6 +40,8 @@ Translate = Callable[[Any, Site], Any]
 
 
 def rule(*names: str, **fields: Any) -> Callable[[Translate], Translate]:
+    """A decorator that enters a function in RULES for these operators. The keywords are fields of Rule."""
+
     def add(translate: Translate) -> Translate:
         RULES.update(dict.fromkeys(names, Rule(translate, **fields)))
         return translate
@@ -69,6 +71,6 @@ def along(x: Value, axis: int, rank: int) -> Value:
     return reshape(x, [-1 if other == axis % rank else 1 for other in range(rank)])
 
 
-def float_attribute(attributes: Mapping[str, str], key: str, default: str = "1") -> float:
+def float_attribute(attributes: Mapping[str, str], key: str) -> float:
     """For the operators written in C++, whose parsed attributes Python cannot see."""
-    return float(attributes.get(key, default))
+    return float(attributes.get(key, "1"))  # only `scalar` may be left out, and this is its default
