@@ -89,6 +89,9 @@ def test_when_nothing_can_be_checked_nothing_passes(check, op, inputs, reason):
     [
         (["relux"], "did you mean 'relu'"),
         (["relu", "text"], "an input is an array, a list of numbers or a shape"),
+        (["relu", None], "an input is an array, a list of numbers or a shape"),
+        (["relu", ["3"]], "an input is an array, a list of numbers or a shape"),
+        (["relu", [[1], [2, 3]]], "an input is an array, a list of numbers or a shape"),
         (["relu", (2, -1)], "a tuple stands for a shape"),
         (["relu", np.ones(2, complex)], "complex128 is not supported"),
         (["dot", (2, 2), np.ones((2, 2))], "either arrays or shapes"),

@@ -1,5 +1,6 @@
 """Operators written in Python, which the child has never heard of. Several are hard to check fairly."""
 
+import signal
 import threading
 import time
 
@@ -111,6 +112,27 @@ def test_a_loss_may_ignore_its_outputs_gradient(check):
 def test_no_backward_is_no_fault(check):
     report = check(define("forward_only", np.tanh))
     assert report.ok and gradient_row(report).detail == "the operator has no backward"
+
+
+def test_a_backward_that_fails_in_similar_words_is_a_finding(check):
+    def backward(dy, x, y):
+        raise RuntimeError("the cache has no gradient for this key")
+
+    (finding,) = check(define("similar_words", np.tanh, backward), (2,)).findings
+    assert "Backward fails" in finding.what and "for this key" in finding.what
+
+
+def test_the_report_names_an_input_whose_gradient_could_not_be_measured(check):
+    report = check("elemwise_mul", [1, 2], [3, 4])
+    assert gradient_row(report).detail == "agrees with finite differences"
+    report = check("broadcast_maximum", [1, 5], [1])  # a tie, and one element of the first input beside it
+    assert gradient_row(report).detail.endswith("(but they could not tell for input 1)")
+
+
+def test_a_signal_without_a_name_is_a_finding(check):
+    number = signal.SIGRTMIN + 1
+    (finding,) = check(define("signalled", lambda x: signal.raise_signal(number)), (2,)).findings
+    assert f"crashed with a signal ({number})" in finding.what
 
 
 def test_an_unseeded_generator_is_found(check):

@@ -1,12 +1,17 @@
 """The checker. It runs an operator in a child process, on guarded memory, and reports its mistakes.
 
-The parent decides what to try (examination.py) and the child tries it (worker.py, rig.py, and the experiments
-in memory.py, gradient.py, dtypes.py and requests.py).
+The parent decides what to try in examination.py, with inputs from shapes.py and cases.py. It sends each
+experiment to the child through session.py and child.py, and faults.py reads what a crash leaves behind.
+ledger.py collects the outcomes for report.py. mistakes.py lists all that can be found.
+
+The child (worker.py) runs the operator on rig.py. The experiments are in search.py, memory.py, gradient.py,
+dtypes.py and requests.py.
 """
 
 import numbers
 import pickle
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -44,6 +49,7 @@ def check(op: object, /, *inputs: Any, **attrs: Any) -> Report:
 
 
 def make_job(op: object, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Job:
+    """Check the arguments of `check`, and put them into a form that can be sent to the child."""
     definition = _registry.resolve(op)
     inputs, attrs = _with_named_inputs(definition, inputs, keywords)
     attributes = attribute_texts(definition, attrs, len(inputs))
@@ -95,8 +101,8 @@ def _as_values(definition: Definition, value: Any) -> tuple[Array, int]:
             reason = f"it examines CPU kernels, and an input is on {array.context}"
             raise failure(definition.name, "the check", reason)
         return to_numpy(array), array._stype
-    try:
-        return np.array(value, np.float32), DENSE
-    except (TypeError, ValueError):
-        reason = f"an input is an array, a list of numbers or a shape, not {value!r}"
-        raise failure(definition.name, "the check", reason) from None
+    with suppress(ValueError):  # from a ragged list
+        if np.array(value).dtype.kind in "biuf":  # NumPy would make NaN of None, and a number of "3"
+            return np.array(value, np.float32), DENSE
+    reason = f"an input is an array, a list of numbers or a shape, not {value!r}"
+    raise failure(definition.name, "the check", reason)

@@ -23,13 +23,21 @@ from opsmith._checker.worker import serve
 serve(*map(int, sys.argv[1:4]))
 """
 LOADING_TIMEOUT = 120.0  # a Python operator may import a whole framework
-MOST_OUTPUT = 1 << 16
+MOST_OUTPUT = 1 << 16  # bytes that are read of what the child printed or logged
 
 
 class Reply(NamedTuple):
     outcome: Outcome
     events: list[faults.Event]
     last_inputs: str  # what inference was last asked about
+
+
+class _Progress(NamedTuple):
+    """What Rig.announce wrote last."""
+
+    serial: str  # differs each time, even if the step does not
+    step: str
+    inputs: str
 
 
 class Child:
@@ -79,7 +87,7 @@ class Child:
         except (EOFError, ConnectionError):
             self._process.wait()
             answer = None
-        if isinstance(answer, Exception):
+        if isinstance(answer, Exception):  # a fault of the checker's own
             raise answer
         events, output = faults.parse(_drain(self._faults)), _drain(self._output)
         _, step, inputs = self._read_progress()
@@ -95,9 +103,9 @@ class Child:
             symptom = faults.death(step, status, events, output)
         return Reply(Outcome([symptom], fatal_step=step), events, inputs)
 
-    def _read_progress(self) -> list[str]:
+    def _read_progress(self) -> _Progress:
         text = os.pread(self._progress.fileno(), PROGRESS_BYTES, 0).decode(errors="replace")
-        return text.rstrip(" ").split("\t", 2) if text else ["", "loading", ""]
+        return _Progress(*text.rstrip(" ").split("\t", 2)) if text else _Progress("", "loading", "")
 
     def _limit(self, step: str) -> float:
         return max(self._timeout, LOADING_TIMEOUT) if step == "loading" else self._timeout
@@ -110,7 +118,7 @@ class Child:
                 return False  # a process that the operator started may be holding the connection open
             if (latest := self._read_progress()) != progress:
                 progress, since = latest, time.monotonic()
-            elif time.monotonic() - since > self._limit(latest[1]):
+            elif time.monotonic() - since > self._limit(latest.step):
                 return False
         return True
 

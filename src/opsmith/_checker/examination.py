@@ -2,17 +2,18 @@
 
 from dataclasses import replace
 
+from .._default_backward import is_from_default_backward
 from .._dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
-from . import dtypes, gradient, memory, requests, search, worker
+from . import dtypes, gradient, memory, requests, worker
 from .cases import DOMAINS, USUAL_DOMAIN, WIDE_DOMAIN, Case, Codes, made_up
 from .child import Child
 from .ledger import Ledger
 from .mistakes import Mistake, Outcome, Symptom
 from .report import Report
-from .rig import Placement, means_no_backward
+from .rig import Placement
 from .search import Shapes
 from .session import GiveUp, Job, Session
-from .shapes import ShapeFinder
+from .shapes import InputFinder
 
 # What elements of the wrong size do to memory.
 _SIGNS_OF_MISREADING = (
@@ -24,6 +25,8 @@ _SIGNS_OF_MISREADING = (
 )
 # After these, results cannot be compared with anything.
 _SPOILERS = (Mistake.UNREPEATABLE, Mistake.UNWRITTEN, Mistake.UNSET)
+# The words of the core and of CustomOp too.
+_NO_BACKWARD = "the operator has no backward"
 SLOW_SECONDS = 0.05  # for one forward on a few hundred elements; a large input might pass for an endless loop
 
 
@@ -45,6 +48,11 @@ def _shows(outcome: Outcome, mistakes: tuple[Mistake, ...]) -> bool:
     return any(symptom.mistake in mistakes for symptom in outcome.symptoms)
 
 
+def _means_no_backward(error: str) -> bool:
+    """Whether a state or a Python operator has a backward shows only when that is called."""
+    return _NO_BACKWARD in error or is_from_default_backward(error)
+
+
 def _may_be_misalignment(outcome: Outcome) -> bool:
     """A kernel that rounds its workspace's address up overruns it only if the address was odd."""
     overruns = any(s.mistake is Mistake.WORKSPACE_OVERRUN and s.is_write for s in outcome.symptoms)
@@ -52,29 +60,26 @@ def _may_be_misalignment(outcome: Outcome) -> bool:
 
 
 class _Examination:
+    """First finds one case that works, the model. Then varies its dtypes, and then its shapes and values."""
+
     def __init__(self, session: Session, job: Job, ledger: Ledger) -> None:
         self._session, self._job, self._ledger = session, job, ledger
-        self._finder = ShapeFinder(session, ledger)
+        self._finder = InputFinder(session, ledger)
         self._with_backward = True
         self._placement = Placement.AT_END
         self._domain = USUAL_DOMAIN
         self._working_cases: list[Case] = []
         self._errors: dict[str, dict[str, str]] = {"forward": {}, "backward": {}}  # by step and inputs
         if not session.facts.has_backward:
-            self._drop_backward("the operator has no backward")
+            self._drop_backward()
 
     def run(self) -> None:
         job, finder = self._job, self._finder
-        if job.case and len(job.case.arrays) != (count := self._session.facts.input_count):
-            raise GiveUp(
-                f"the operator takes {count} input{'s' * (count != 1)}, but was given {len(job.case.arrays)}"
-            )
+        if job.case and len(job.case.arrays) != self._session.facts.input_count:
+            finder.refuse_count(len(job.case.arrays))
         given = job.case.shapes if job.case else job.shapes
         shape_lists = finder.given(given) if given else finder.small()
-        finder.refusal = ""
-        accepted = finder.keep(self._session.run(search.find_dtypes, job.case and job.case.dtypes)).codes
-        if not accepted:
-            finder.give_up()
+        accepted = finder.dtypes(job.case.dtypes if job.case else None)
         try:
             model = self._first_working_case(shape_lists, accepted)
             if model is not None:
@@ -86,15 +91,10 @@ class _Examination:
     # Choosing inputs
 
     def _storage_types(self, shapes: Shapes, codes: Codes) -> list[Codes]:
-        given = [self._job.case.stypes] if self._job.case else []
-        found = self._finder.keep(self._session.run(search.find_stypes, shapes, codes, given)).codes
-        if found:
-            self._ledger.covered.add(("inference", "forward"))
-        return found
+        return self._finder.storage_types(shapes, codes, self._job.case.stypes if self._job.case else None)
 
     def _first_working_case(self, shape_lists: list[Shapes], accepted: list[Codes]) -> Case | None:
         """Inputs on which forward returns, with finite results if there are any such."""
-        self._finder.refusal = ""
         for shapes in shape_lists:
             for codes in accepted[:1] if self._job.case else accepted:
                 stypes = self._storage_types(shapes, codes)
@@ -108,6 +108,7 @@ class _Examination:
         return None
 
     def _try_values(self, shapes: Shapes, codes: Codes, stypes: Codes) -> tuple[Case | None, bool]:
+        """A case from the first domain that suits the operator, if any does, and whether forward crashed."""
         working = []
         for domain in [USUAL_DOMAIN] if self._job.case else DOMAINS:
             case = self._job.case or made_up(shapes, codes, stypes, domain)
@@ -132,6 +133,7 @@ class _Examination:
         return case, False
 
     def _like(self, model: Case, codes: Codes) -> Case:
+        """The model, with other dtypes."""
         if codes == model.dtypes:
             return model
         if self._job.case:
@@ -140,9 +142,9 @@ class _Examination:
 
     # Experiments
 
-    def _drop_backward(self, reason: str) -> None:
+    def _drop_backward(self) -> None:
         self._with_backward = False
-        self._ledger.skipped["gradient"] = reason
+        self._ledger.skipped["gradient"] = _NO_BACKWARD
 
     def _record(self, outcome: Outcome, case: Case) -> None:
         self._ledger.record(outcome, str(case))
@@ -151,6 +153,7 @@ class _Examination:
             self._errors["backward" if step == "backward" else "forward"].setdefault(str(case), error)
 
     def _examine_memory(self, case: Case) -> Outcome:
+        """Nothing is recorded yet, since the caller may put all the symptoms down to a misread dtype."""
         with_backward = self._with_backward and case.training
         outcome = self._session.run(memory.compare_runs, case, with_backward)
         earlier = []
@@ -158,9 +161,9 @@ class _Examination:
             earlier, with_backward = outcome.symptoms, False
             outcome = self._session.run(memory.compare_runs, case, with_backward)
             outcome.skipped["gradient"] = "backward did not return"
-        if means_no_backward(outcome.errors.get("backward", "")):
+        if _means_no_backward(outcome.errors.get("backward", "")):
             del outcome.errors["backward"]
-            self._drop_backward("the operator has no backward")
+            self._drop_backward()
         if not outcome.fatal_step and set(outcome.errors) <= {"backward"}:
             guarded = self._probe_ends(case, with_backward and self._with_backward and not outcome.errors)
             outcome.symptoms[:0] = guarded.symptoms
@@ -190,17 +193,17 @@ class _Examination:
             for check in ("gradient", "requests"):
                 self._ledger.skipped.setdefault(check, "it needs complete and repeatable results")
             return
-        has_run = {step for check, step in memory_outcome.covered if check == "completion"}
-        if "forward" in has_run:
-            self._record(self._session.run(requests.try_requests, case, "backward" in has_run), case)
-        if "backward" in has_run and all(array.size for array in case.arrays):
+        has_backward = memory_outcome.has_finished("backward")
+        if memory_outcome.has_finished("forward"):
+            self._record(self._session.run(requests.try_requests, case, has_backward), case)
+        if has_backward and all(array.size for array in case.arrays):
             self._record(self._session.run(gradient.compare_gradient, case, self._job.case is not None), case)
 
     def _examine_case(self, case: Case) -> None:
         outcome = self._examine_memory(case)
         self._record(outcome, case)
         self._examine_results(case, outcome)
-        if ("completion", "forward") in outcome.covered:
+        if outcome.has_finished("forward"):
             self._working_cases.append(case)
 
     def _examine_dtypes(self, model: Case, accepted: list[Codes]) -> list[Codes]:
@@ -216,15 +219,13 @@ class _Examination:
             self._record(outcomes[main], cases[main])
         self._examine_results(cases[main], outcomes[main])
 
-        working = [
-            codes for codes, outcome in outcomes.items() if ("completion", "forward") in outcome.covered
-        ]
+        working = [codes for codes, outcome in outcomes.items() if outcome.has_finished("forward")]
         trusted = [main, *(codes for codes in working if codes != main and codes[0] == FLOAT64)]
         misread: dict[Codes, Symptom] = {}
         for codes in outcomes:
-            if codes != main and (
-                symptom := self._judge_dtype(cases[codes], outcomes[codes], outcomes[main], trusted)
-            ):
+            if codes == main:
+                continue
+            if symptom := self._judge_dtype(cases[codes], outcomes[codes], outcomes[main], trusted):
                 misread[codes] = symptom
         if misread:
             self._report_misreading(misread, cases, main)
@@ -257,9 +258,9 @@ class _Examination:
             self._ledger.tried.append(str(case))
             return signs[0]
         self._record(outcome, case)
-        if ("completion", "forward") not in outcome.covered or _shows(main, _SPOILERS):
+        if not outcome.has_finished("forward") or _shows(main, _SPOILERS):
             return None
-        has_backward = ("completion", "backward") in outcome.covered & main.covered
+        has_backward = outcome.has_finished("backward") and main.has_finished("backward")
         comparison = self._session.run(dtypes.compare_dtypes, case, trusted, has_backward, may_crash=True)
         if sign := next((s for s in comparison.symptoms if s.mistake is Mistake.MISREAD), None):
             return sign
@@ -283,6 +284,8 @@ class _Examination:
     def _examine_shapes(
         self, model: Case, shape_lists: list[Shapes], trusted: list[Codes], vary: bool
     ) -> None:
+        """Outside training, then with wider values, other shapes, sparse inputs, and awkward sizes."""
+
         def examine_with(shapes: Shapes, codes: Codes, domain: str = self._domain) -> None:
             for stypes in self._storage_types(shapes, codes)[:1]:
                 self._examine_case(made_up(shapes, codes, stypes, domain))

@@ -9,13 +9,16 @@ from functools import lru_cache
 from pathlib import Path
 
 from .. import _core
-from .mistakes import Mistake, Symptom, array_title, counted
+from .._wording import counted
+from .mistakes import Mistake, Symptom, array_title
 
+# System libraries, and the places of headers that are not the operator's own.
 _NOT_THE_AUTHORS = re.compile(
     r"(lib(c|m|stdc\+\+|c\+\+|gcc_s|pthread|[a-z]*san)[.-]|(lib)?python|ld-|linux-)"
 )
 _LIBRARY_HEADERS = ("/usr/", str(Path(__file__).resolve().parent.parent / "include"))
-_SIGNALS = {
+_SIGNAL_NAMES = {int(number): number.name for number in signal.Signals}  # real-time signals have none
+_SIGNALS: dict[int, tuple[Mistake, str]] = {
     signal.SIGSEGV: (Mistake.CRASH, "a segmentation fault"),
     signal.SIGBUS: (Mistake.CRASH, "a bus error"),
     signal.SIGILL: (Mistake.CRASH, "an illegal instruction"),
@@ -23,7 +26,7 @@ _SIGNALS = {
     signal.SIGABRT: (Mistake.ABORT, "an abort"),
 }
 _SANITIZER_SUMMARY = re.compile(r"^SUMMARY: \w+Sanitizer|: runtime error: ")
-NULL_PAGE = 4096
+NULL_PAGE = 4096  # a lower address is a null pointer with a small offset
 
 
 @dataclass
@@ -111,10 +114,10 @@ def death(step: str, status: int, events: list[Event], output: str) -> Symptom:
     if status >= 0:
         mistake, what = Mistake.ABORT, f"{step.capitalize()} ended the process, with exit status {status}."
     else:
-        number = signal.Signals(-status)
-        mistake, name = _SIGNALS.get(number, (Mistake.CRASH, "a signal"))
+        mistake, name = _SIGNALS.get(-status, (Mistake.CRASH, "a signal"))
         is_null = crash is not None and 0 <= int(crash.fields[0]) < NULL_PAGE
-        what = f"{step.capitalize()} crashed with {name} ({number.name}){' at a null pointer' * is_null}."
+        place = " at a null pointer" if is_null else ""
+        what = f"{step.capitalize()} crashed with {name} ({_SIGNAL_NAMES.get(-status, -status)}){place}."
     lines = [line[:200] for line in output.splitlines() if line.strip()]
     summaries = [line for line in lines if _SANITIZER_SUMMARY.search(line)][-1:]
     if summaries:

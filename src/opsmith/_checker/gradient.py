@@ -34,13 +34,24 @@ class Slope(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """On one element of a gradient."""
+
     at: tuple[int, ...]
-    claimed: float
+    claimed: float  # by backward
     measured: float
     agrees: bool
 
 
+class Typical(NamedTuple):
+    """The usual magnitudes in one input, beside which an element counts as large or small."""
+
+    value: float
+    gradient: float
+
+
 class _Differences:
+    """Measures slopes around one case, by running forward with one element moved."""
+
     def __init__(self, rig: Rig, case: Case, output_grads: list[Array]) -> None:
         self._rig, self._case = rig, case
         self._floats = [index for index, grad in enumerate(output_grads) if grad.dtype.kind == "f"]
@@ -84,29 +95,28 @@ class _Differences:
         )
         return slope if np.isfinite(slope).all() else None
 
-    def judge(
-        self, index: int, at: tuple[int, ...], claimed: float, sizes: tuple[float, float]
-    ) -> Verdict | None:
-        """None if finite differences cannot tell. `sizes` are those of a usual value and gradient."""
+    def judge(self, index: int, at: tuple[int, ...], claimed: float, typical: Typical) -> Verdict | None:
+        """None if finite differences cannot tell."""
         size = abs(float(self._case.arrays[index][at]))
         # A value far smaller than its neighbours may need steps in proportion to either.
-        reaches = [reach for reach in dict.fromkeys([max(size, sizes[0] / 4) or 1.0, size]) if reach]
-        slopes = []
+        reaches = [reach for reach in dict.fromkeys([max(size, typical.value / 4) or 1.0, size]) if reach]
+        slopes = []  # each after how far it might be off
         for reach, factor in product(reaches, STEP_FACTORS):
             slope = self._slope(index, at, STEP[self._precision] * factor * reach)
             if slope is None:
                 continue
-            scale = abs(slope.value) + sizes[1] / 10
+            scale = abs(slope.value) + typical.gradient / 10
             tolerance = TOLERANCE[self._precision] * scale
             if abs(claimed - slope.value) <= tolerance + min(slope.noise, tolerance):
                 return Verdict(at, claimed, slope.value, agrees=True)
             slopes.append((tolerance + slope.noise + slope.bend, slope.value))
         if len(slopes) < 2:
             return None
+        # No step agreed. Take the surest slope, and doubt it the more if no other step confirms it.
         (doubt, measured), *others = sorted(slopes)
         doubt += 2 * min(abs(measured - other) for _, other in others)
         if abs(claimed - measured) <= doubt:
-            is_sharp = doubt <= (abs(measured) + sizes[1]) / 20
+            is_sharp = doubt <= (abs(measured) + typical.gradient) / 20
             return Verdict(at, claimed, measured, agrees=True) if is_sharp else None
         return Verdict(at, claimed, measured, agrees=False)  # a NaN ends here too
 
@@ -118,7 +128,8 @@ def _typical_size(values: Array) -> float:
 
 def _elements(values: Array, is_sparse: bool, is_given: bool) -> Iterator[tuple[int, ...]]:
     """The two ends first, since that is where loops go wrong."""
-    candidates = np.flatnonzero(np.isfinite(values) & ((values != 0) | (not is_sparse)))
+    is_stored = values != 0 if is_sparse else True
+    candidates = np.flatnonzero(np.isfinite(values) & is_stored)
     middle = np.random.default_rng(2).permutation(candidates[1:-1])
     if candidates.size > ALL_ELEMENTS_UP_TO:
         middle = middle[: (ALL_ELEMENTS_UP_TO if is_given else SAMPLE) - 2]
@@ -130,12 +141,14 @@ def _elements(values: Array, is_sparse: bool, is_given: bool) -> Iterator[tuple[
 
 
 def _gradients(rig: Rig, case: Case, seed: int) -> tuple[list[Array], list[Array]]:
+    """Random gradients for the outputs, and what backward makes of them for the inputs."""
     call = rig.prepare_backward(rig.forward(rig.prepare(case)), seed)
     output_grads = list(map(to_numpy, call.output_grads))
     return output_grads, list(map(to_numpy, rig.backward(call).input_grads))
 
 
 def compare_gradient(rig: Rig, case: Case, is_given: bool) -> Outcome:
+    """`is_given` says that the values are the user's, of which more elements are compared."""
     if rig.op.stops_gradient:
         return Outcome(skipped={"gradient": "the operator declares its gradient to be zero"})
     if getattr(rig.op, "is_loss", False):
@@ -150,18 +163,20 @@ def compare_gradient(rig: Rig, case: Case, is_given: bool) -> Outcome:
     differences = _Differences(rig, case, output_grads)
     for index in indices:
         values, claimed = case.arrays[index], input_grads[index]
-        sizes = _typical_size(values), _typical_size(claimed)
+        typical = Typical(_typical_size(values), _typical_size(claimed))
         elements = _elements(values, case.stypes[index] != DENSE, is_given)
-        verdicts = [v for at in elements if (v := differences.judge(index, at, float(claimed[at]), sizes))]
-        outcome.cover(f"input {index}", "differentiable")
-        if verdicts:
-            outcome.cover(f"input {index}", "gradient")
+        judged = (differences.judge(index, at, float(claimed[at]), typical) for at in elements)
+        verdicts = [verdict for verdict in judged if verdict is not None]
+        outcome.measured[f"input {index}"] = bool(verdicts)
         if not all(verdict.agrees for verdict in verdicts):
-            ignores_output_grad = not differing(claimed, _gradients(rig, case, seed=3)[1][index]).any()
-            outcome.symptoms.append(
-                _describe(rig, index, verdicts, ignores_output_grad and bool(claimed.any()))
+            _, other_input_grads = _gradients(rig, case, seed=3)
+            ignores_output_grad = (
+                bool(claimed.any()) and not differing(claimed, other_input_grads[index]).any()
             )
-    if all(check != "gradient" for check, _ in outcome.covered):
+            outcome.symptoms.append(_describe(rig, index, verdicts, ignores_output_grad))
+    if any(outcome.measured.values()):
+        outcome.cover("backward", "gradient")
+    else:
         outcome.skipped["gradient"] = (
             "finite differences could not tell: every element is at a kink or not finite"
         )
@@ -176,9 +191,7 @@ def _describe(rig: Rig, index: int, verdicts: list[Verdict], ignores_output_grad
         f"compared. At {position_text(first.at)}, backward gives {first.claimed:.5g} and finite differences "
         f"give {first.measured:.5g}."
     )
-    ratios = np.array([verdict.claimed for verdict in wrong]) / np.array(
-        [verdict.measured for verdict in wrong]
-    )
+    ratios = np.divide([each.claimed for each in wrong], [each.measured for each in wrong])
     ratio = float(np.median(ratios))
     mistake = Mistake.GRADIENT
     if ignores_output_grad:

@@ -1,17 +1,21 @@
 """Keeps what the experiments on one operator have shown, and writes the report."""
 
-from .mistakes import CHECKS, Mistake, Outcome, Symptom, counted
+from .._wording import counted
+from .mistakes import CHECKS, Mistake, Outcome, Symptom
 from .report import Check, Finding, Report
 
 _IN_BOTH_STEPS = ("completion", "bounds", "outputs", "inputs", "repeatability", "requests")
 
 
 class Ledger:
+    """A check passes only if some experiment covered it, and none found a mistake of its kind."""
+
     def __init__(self, name: str, attributes: dict[str, str]) -> None:
         self._name, self._attributes = name, attributes
         self._findings: dict[tuple[Mistake, str, str], Finding] = {}
-        self._located: set[tuple[Mistake, str, str]] = set()
-        self.covered: set[tuple[str, str]] = set()
+        self._located: set[tuple[Mistake, str, str]] = set()  # the findings that name a place in the source
+        self._is_measured: dict[str, bool] = {}  # each input's gradient, in any experiment
+        self.covered: set[tuple[str, str]] = set()  # these two are as in an Outcome
         self.skipped: dict[str, str] = {}
         self.details = dict(CHECKS)
         self.tried: list[str] = []
@@ -35,6 +39,8 @@ class Ledger:
                 self.add(symptom, inputs)
         self.covered |= outcome.covered
         self.skipped = outcome.skipped | self.skipped
+        for label, could_tell in outcome.measured.items():
+            self._is_measured[label] = could_tell or self._is_measured.get(label, False)
 
     def _has_wrong_gradient(self, label: str) -> bool:
         return any(mistake.check == "gradient" and subject == label for mistake, _, subject in self._findings)
@@ -48,7 +54,7 @@ class Ledger:
         detail = self.details[check]
         if check in _IN_BOTH_STEPS and "backward" not in steps:
             detail += " (forward only)"
-        unmeasured = sorted({step for name, step in self.covered if name == "differentiable"} - steps)
+        unmeasured = sorted(label for label, is_measured in self._is_measured.items() if not is_measured)
         if check == "gradient" and unmeasured:
             detail += f" (but they could not tell for {', '.join(unmeasured)})"
         return Check(check, "passed", detail)

@@ -140,9 +140,14 @@ class Outcome:
     skipped: dict[str, str] = field(default_factory=dict)  # a check, and why it could not run
     errors: dict[str, str] = field(default_factory=dict)  # a step, and the error that it raised
     fatal_step: str | None = None  # the one that ended the process
+    # The inputs whose gradient was to be measured, and whether finite differences could tell.
+    measured: dict[str, bool] = field(default_factory=dict)
 
     def cover(self, step: str, *checks: str) -> None:
         self.covered |= {(check, step) for check in checks}
+
+    def has_finished(self, step: str) -> bool:
+        return ("completion", step) in self.covered
 
 
 def array_title(label: str, input_names: list[str]) -> str:
@@ -158,7 +163,3 @@ def array_title(label: str, input_names: list[str]) -> str:
     if role.endswith("_grad"):
         title = f"the gradient of {title}"
     return f"the {part} of {title}" if part else title
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

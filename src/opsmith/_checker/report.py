@@ -6,6 +6,8 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from .._wording import counted
+
 WIDTH = 88
 
 
@@ -30,7 +32,9 @@ class Check:
     """One row of a report."""
 
     name: str
+    """Such as ``bounds`` or ``gradient``."""
     status: Literal["passed", "failed", "not run"]
+    """One of ``"passed"``, ``"failed"`` and ``"not run"``."""
     detail: str
     """What was covered, or why the check could not run."""
 
@@ -99,8 +103,7 @@ class Report:
         subject = f"{self.operator}({attributes})" if attributes else self.operator
         if not self.checked:
             return f"{subject}: nothing could be checked"
-        count = len(self.findings)
-        return f"{subject}: {count or 'no'} finding{'s' * (count != 1)}"
+        return f"{subject}: {counted(len(self.findings), 'finding') if self.findings else 'no findings'}"
 
 
 def _shown(check: Check) -> str:

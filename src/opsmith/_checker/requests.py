@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
+from .._backprop import Request
 from .cases import Array, Case
 from .mistakes import Mistake, Outcome, Symptom
-from .rig import ADD, Rig, position, position_text, to_numpy, to_runtime
+from .rig import Rig, position, position_text, to_numpy, to_runtime
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
@@ -64,7 +65,10 @@ def try_requests(rig: Rig, case: Case, with_backward: bool) -> Outcome:
     forward = rig.forward(rig.prepare(case))
     outputs = list(map(to_numpy, forward.outputs))
     adding = _core.Call(
-        rig.prepare(case).inputs, _prefilled(outputs), requests=[ADD] * len(outputs), training=case.training
+        rig.prepare(case).inputs,
+        _prefilled(outputs),
+        requests=[Request.add] * len(outputs),
+        training=case.training,
     )
     outcome.symptoms += _compare_sums(rig, "forward", "output", outputs, rig.forward(adding).outputs)
     outcome.symptoms += _compare_in_place(rig, case, outputs)
@@ -77,7 +81,7 @@ def try_requests(rig: Rig, case: Case, with_backward: bool) -> Outcome:
     # One at a time, which also shows a kernel that follows the first request for all of its gradients.
     for index in range(len(gradients)):
         requests = plain.requests
-        requests[index] = ADD
+        requests[index] = Request.add
         adding = _core.Call(
             plain.inputs,
             plain.outputs,

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import _core
+from .._backprop import Request
 from .._dtypes import DENSE, dtype_code
 from ..base import MXNetError
 from .cases import Array, Case
@@ -20,11 +21,7 @@ from .mistakes import array_title
 if TYPE_CHECKING:
     from ..ndarray import NDArray
 
-WRITE, ADD = 1, 3  # requests
-PROGRESS_BYTES = 512
-
-# Whether a state has a backward shows only when it is called. These are the answers of the base classes.
-_NO_BACKWARD = re.compile("has no (backward|gradient)|does not support backward")
+PROGRESS_BYTES = 512  # of the file in which the child says what it is doing
 
 
 class Placement(IntEnum):
@@ -42,7 +39,7 @@ def to_runtime(values: Array, stype: int = DENSE) -> "NDArray":
 
 
 def to_numpy(array: "NDArray") -> Array:
-    return (array if array._stype == DENSE else _core.copy_as(array, DENSE))._numpy().copy()
+    return array._dense()._numpy().copy()
 
 
 def stored(array: "NDArray") -> Array:
@@ -79,7 +76,9 @@ class Run:
 
 
 class Rig:
-    op: _core.Operator
+    """Every experiment is given the child's one rig."""
+
+    op: _core.Operator  # set by worker.take_up
 
     def __init__(self, progress_descriptor: int) -> None:
         self._progress_descriptor = progress_descriptor
@@ -97,6 +96,7 @@ class Rig:
     def arrange(
         self, placement: Placement = Placement.AT_START, fill: int = 0, workspace_fill: int = 0
     ) -> None:
+        """Say where new memory lies beside its guard, and which byte arrays and workspaces start with."""
         _core.arrange_guards(placement, fill, workspace_fill)
 
     def title(self, label: str) -> str:
@@ -129,7 +129,7 @@ class Rig:
             forward.inputs,
             forward.outputs,
             list(map(to_runtime, output_gradients(forward.outputs, seed))),
-            requests=[WRITE] * len(forward.inputs),
+            requests=[Request.write] * len(forward.inputs),
             state=forward.state,
             training=forward.training,
         )
@@ -148,6 +148,7 @@ class Rig:
         return run
 
     def _observe(self, run: Run, step: str, call: _core.Call) -> None:
+        """Make the call, and note what it wrote, both where it should and where it may only read."""
         mutable = self.op.mutable_inputs
         read = _labelled("input", call.inputs) | _labelled("output_grad", call.output_grads)
         read |= _labelled("output", call.outputs)  # forward has none yet
@@ -181,10 +182,6 @@ def reason_of(error: Exception) -> str:
     """An operator's error without the name, the step and the inputs, which a report gives anyway."""
     text = re.sub(r"^\[.*?\] .*? failed: ", "", str(error), count=1)
     return re.split(r"\n  (?:inputs|attributes): ", text)[0]
-
-
-def means_no_backward(reason: str) -> bool:
-    return _NO_BACKWARD.search(reason) is not None
 
 
 def position(mask: Array) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """Finding shapes, dtypes and storage types that an operator's inference accepts. It runs in the child."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice, product
 from math import prod
@@ -19,11 +19,14 @@ MOST_GUESSES = 600  # for one shape of the first input
 MOST_ELEMENTS = 1 << 21  # in an array whose shape was made up
 FREE_LENGTH = 7  # for an axis that the first input does not decide
 
+# The reasons, ours and the core's, that mean a mistake in inference and not a refusal.
 _UNSET = re.compile(r"it left the .* unset|it answered for \d+ outputs")
 
 
 @dataclass
 class Found(Outcome):
+    """The lists of shapes, or of dtypes or storage types, that inference accepted."""
+
     shapes: list[Shapes] = field(default_factory=list)
     codes: list[Codes] = field(default_factory=list)
     refusal: str = ""  # the first
@@ -149,10 +152,11 @@ def _storage_guesses(shapes: Shapes) -> Iterator[Codes]:
         yield fitting
 
 
-def find_stypes(rig: Rig, shapes: Shapes, dtypes: Codes, given: Sequence[Codes] = ()) -> Found:
+def find_stypes(rig: Rig, shapes: Shapes, dtypes: Codes, given: Codes | None) -> Found:
+    """At most one accepted list for each storage type of the first input, dense first."""
     found = Found()
     text = ", ".join(f"{dtype_name(dtype)} {shape}" for dtype, shape in zip(dtypes, shapes, strict=True))
-    for stypes in dict.fromkeys(given or _storage_guesses(shapes)):
+    for stypes in dict.fromkeys(_storage_guesses(shapes) if given is None else [given]):
         rig.announce("storage inference", text)
         try:
             _core.infer_outputs(rig.op, list(zip(shapes, dtypes, stypes, strict=True)))

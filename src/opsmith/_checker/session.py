@@ -30,6 +30,8 @@ class GiveUp(Exception):
 
 
 class Session:
+    """Runs experiments on one operator, and has each new child process take that operator up."""
+
     def __init__(self, child: Child, job: Job, ledger: Ledger) -> None:
         self._child, self._job, self._ledger = child, job, ledger
         self._crashes = 0
@@ -40,6 +42,7 @@ class Session:
 
     def _take_up(self) -> worker.Facts:
         job = self._job
+        # For an operator that takes any number of inputs.
         count = len(job.case.arrays if job.case else job.shapes) or 2
         outcome = self._child.run(worker.take_up, job.registry, job.packed, job.attributes, count).outcome
         if isinstance(outcome, worker.Facts):
@@ -52,7 +55,10 @@ class Session:
         raise GiveUp("reading the attributes did not return")
 
     def run(self, experiment: Callable[..., Outcome], *arguments: Any, may_crash: bool = False) -> Outcome:
-        """The outcome, with stray accesses added. After an error or a crash, it is a plain Outcome."""
+        """The outcome, with stray accesses added. After an error or a crash, it is a plain Outcome.
+
+        With `may_crash`, a crash does not count towards giving up.
+        """
         if self._has_hung or self._crashes >= MOST_CRASHES:
             reason = "a call that did not return" if self._has_hung else f"{MOST_CRASHES} crashes"
             self._ledger.notes.append(f"Checking stopped after {reason}, so some inputs were never tried.")
@@ -63,6 +69,7 @@ class Session:
         strays = faults.stray_accesses(events, list(self.facts.input_names))
         self.is_tainted |= bool(strays)
         self._has_hung = any(symptom.mistake is Mistake.HANG for symptom in outcome.symptoms)
-        self._crashes += outcome.fatal_step is not None and not may_crash
+        if outcome.fatal_step is not None and not may_crash:
+            self._crashes += 1
         outcome.symptoms[:0] = strays
         return outcome

@@ -52,14 +52,14 @@ def pack(value: object) -> bytes:
 def pack_registry() -> PackedRegistry:
     """The operators that were added to this process, since the one under test may call them."""
     packed = {}
-    for is_custom, table in enumerate((_registry.operators, _registry.custom_operators)):
+    for is_custom, table in ((False, _registry.operators), (True, _registry.custom_operators)):
         for name, definition in list(table.items()):
             if definition is not _registry.builtins.get(name):
                 fields = {
                     key: value for key, value in vars(definition).items() if key not in ("create", "library")
                 }
                 with suppress(pickle.PicklingError, TypeError):
-                    packed[bool(is_custom), name] = fields, pack(definition)
+                    packed[is_custom, name] = fields, pack(definition)
     return packed
 
 
@@ -89,6 +89,8 @@ def list_library(rig: Rig, path: Path) -> Listing:
 
 @dataclass
 class Facts(Outcome):
+    """What the parent, which never makes the operator itself, needs to know of it."""
+
     input_count: int = 0
     input_names: tuple[str, ...] = ()
     has_backward: bool = False
@@ -98,6 +100,7 @@ class Facts(Outcome):
 def take_up(
     rig: Rig, registry: PackedRegistry, packed: bytes, attributes: dict[str, str], likely_input_count: int
 ) -> Facts:
+    """Make this the operator that the following experiments are about."""
     rig.announce("loading")
     _adopt_registry(registry)
     definition: Definition = pickle.loads(packed)
@@ -127,6 +130,7 @@ def try_forward(rig: Rig, case: Case) -> Trial:
 
 
 def serve(connection_descriptor: int, fault_descriptor: int, progress_descriptor: int) -> None:
+    """The child's main loop, which ends when the parent kills it."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")

@@ -1,4 +1,4 @@
-"""opsmith check"""
+"""opsmith check: the checker, for every operator of a library, with an exit status that CI can use."""
 
 import json
 from collections.abc import Iterator, Sequence
