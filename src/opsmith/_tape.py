@@ -31,7 +31,7 @@ class Record:
 
     number: int  # later calls have larger ones
     step: Step | None
-    origins: "Sequence[Variable | Record]"
+    origins: "Sequence[Variable | Record]"  # of those inputs that autograd follows
 
 
 class Result(NamedTuple):
@@ -39,7 +39,7 @@ class Result(NamedTuple):
 
     record: Record
     key: Hashable
-    snapshot: _core.Snapshot
+    snapshot: _core.Snapshot  # tells whether the array still holds what the call produced
 
 
 _numbers = count()
@@ -75,6 +75,7 @@ def invoke(
 def _invoke_recorded(
     op: _core.Operator, call: _core.Call, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]"
 ) -> "list[NDArray]":
+    """A snapshot notices a later write. Of an array that backward does not read, a hollow one is kept."""
     mutable = op.mutable_inputs
     keys = [key_of(array) for array in inputs]
     origins: list[Variable | Record] = []

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core, _tape
 from ._backprop import Request, Sink, backpropagate, filled_like, head_gradients, parse_request
+from ._wording import counted
 from .base import MXNetError
 
 if TYPE_CHECKING:
@@ -67,12 +68,15 @@ def _switched(recording: bool | None, training: bool) -> Iterator[None]:
 
 
 def record(train_mode: bool = True) -> AbstractContextManager[None]:
-    """Record the calls in a ``with`` block, so that they can be differentiated."""
+    """Record the calls in a ``with`` block, so that they can be differentiated.
+
+    Operators such as ``Dropout`` behave as in training there, unless ``train_mode`` is false.
+    """
     return _switched(True, train_mode)
 
 
 def pause(train_mode: bool = False) -> AbstractContextManager[None]:
-    """Stop recording for a ``with`` block."""
+    """Stop recording for a ``with`` block, and training too unless ``train_mode`` is true."""
     return _switched(False, train_mode)
 
 
@@ -90,19 +94,37 @@ def _as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
+def _as_arrays(role: str, value: "NDArray | Sequence[NDArray]") -> "list[NDArray]":
+    arrays = _as_list(value)
+    for array in arrays:
+        if not isinstance(array, _core.Array):
+            raise MXNetError(f"{role} must be an NDArray or a list of them, not {type(array).__name__}")
+    return arrays
+
+
 def mark_variables(
     variables: "NDArray | Sequence[NDArray]",
     gradients: "NDArray | Sequence[NDArray]",
     grad_reqs: str | Sequence[str] = "write",
 ) -> None:
-    """Ask for the gradients of some arrays, and say which arrays receive them."""
-    arrays: list[NDArray] = _as_list(variables)
-    buffers: list[NDArray] = _as_list(gradients)
-    requests = [grad_reqs] * len(arrays) if isinstance(grad_reqs, str) else grad_reqs
-    for array, buffer, request in zip(arrays, buffers, requests, strict=True):
+    """Ask for the gradients of some arrays, and say which arrays receive them.
+
+    ``grad_reqs`` is one request for all, or one for each: ``"write"``, ``"add"`` or ``"null"``. The method
+    ``attach_grad`` does the same for one array, and makes the array for its gradient.
+    """
+    arrays, buffers = _as_arrays("variables", variables), _as_arrays("gradients", gradients)
+    texts = [grad_reqs] * len(arrays) if isinstance(grad_reqs, str) else _as_list(grad_reqs)
+    for noun, given in (("gradient", buffers), ("request", texts)):
+        if len(given) != len(arrays):
+            raise MXNetError(
+                f"mark_variables got {counted(len(given), noun)} for {counted(len(arrays), 'variable')}"
+            )
+    requests = [parse_request(text) for text in texts]
+    for array, buffer in zip(arrays, buffers, strict=True):
         if (array.shape, array._dtype) != (buffer.shape, buffer._dtype):
             raise MXNetError(f"the gradient of {array._summary} cannot be kept in {buffer._summary}")
-        array._mark = _tape.Variable(Sink(buffer, parse_request(request)))
+    for array, buffer, request in zip(arrays, buffers, requests, strict=True):
+        array._mark = _tape.Variable(Sink(buffer, request))
 
 
 def _differentiate(
@@ -112,7 +134,8 @@ def _differentiate(
     retain_graph: bool,
     training: bool,
 ) -> None:
-    arrays: list[NDArray] = _as_list(heads)
+    """Without `sinks`, the gradients go where the variables were told to keep them."""
+    arrays = _as_arrays("heads", heads)
     records, variables = _tape.history(arrays)
     gradients = head_gradients(arrays, None if head_grads is None else _as_list(head_grads))
     if sinks is None:
@@ -135,7 +158,9 @@ def backward(
 ) -> None:
     """Put the gradient of the heads into the ``grad`` of every variable that they depend on.
 
-    Each head is weighted by its head gradient, which is all ones by default.
+    Each head is weighted by its head gradient, which is all ones by default. The record of the calls is then
+    dropped, unless ``retain_graph`` keeps it for another backward. ``train_mode`` is what the operators'
+    backward passes are told.
     """
     _differentiate(heads, head_grads, None, retain_graph, train_mode)
 
@@ -148,10 +173,14 @@ def grad(
     create_graph: bool = False,
     train_mode: bool = True,
 ) -> "list[NDArray]":
-    """Return a list of the variables' gradients, and leave their ``grad`` as it is."""
+    """Return a list of the variables' gradients, and leave their ``grad`` as it is.
+
+    The other arguments are those of :func:`backward`. ``create_graph=True`` is refused, since operators have
+    no second derivatives.
+    """
     if create_graph:
         raise MXNetError("create_graph=True is not supported: operators have no second derivatives")
-    arrays: list[NDArray] = _as_list(variables)
+    arrays = _as_arrays("variables", variables)
     keys = [_tape.key_of(array) for array in arrays]
     if None in keys:
         raise MXNetError(

@@ -115,6 +115,25 @@ def test_an_unrecorded_head_says_what_to_do():
         (variable([1]) * 2).backward()
 
 
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: autograd.backward(np.ones(1)), "heads must be an NDArray or a list of them, not ndarray"),
+        (lambda x: autograd.grad(x, [3]), "variables must be an NDArray"),
+        (lambda x: autograd.mark_variables(x, np.ones(1)), "gradients must be an NDArray"),
+        (lambda x: autograd.mark_variables([x, x], [x.copy()]), "1 gradient for 2 variables"),
+        (lambda x: autograd.mark_variables(x, x.copy(), ["add", "add"]), "2 requests for 1 variable"),
+        (lambda x: autograd.mark_variables([x, x], [x.copy()] * 2, ["add", "sum"]), "not 'sum'"),
+        (lambda x: autograd.mark_variables([x, x], [x.copy(), mx.nd.ones(2)]), "cannot be kept in"),
+    ],
+)
+def test_bad_arguments_are_explained_and_mark_nothing(call, message):
+    x = mx.nd.ones(1)
+    with pytest.raises(mx.MXNetError, match=message):
+        call(x)
+    assert x.grad is None
+
+
 def test_a_long_record_needs_no_recursion():
     x = variable([0])
     with autograd.record():
