@@ -1,14 +1,17 @@
 """An operator as a differentiable function of another framework's arrays."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import _registry
+
+if TYPE_CHECKING:
+    from ._torch import TorchFunction
 
 __all__ = ["to_jax", "to_torch"]
 
 
-def to_torch(name: str | Callable[..., Any]) -> Callable[..., Any]:
+def to_torch(name: str | Callable[..., Any]) -> "TorchFunction":
     """The operator as a function of PyTorch tensors on the CPU, registered through ``torch.library``.
 
     ``name`` is the operator's name, or its function in ``mx.nd``. The result takes the inputs, then the
@@ -35,8 +38,9 @@ def to_jax(name: str | Callable[..., Any]) -> Callable[..., Any]:
     attributes as keywords, and returns an array or a tuple of them. It works under ``jit``, ``grad`` and
     ``vmap``, and keeps the code that the name stands for now, even if its library is loaded again.
 
-    Operators that keep state, write to an input or draw random numbers are refused, and so are second and
-    forward-mode derivatives.
+    Operators that keep state, write to an input or draw random numbers are refused, and so are second
+    derivatives. An operator has only a backward, so forward mode (``jax.jvp``, ``jax.jacfwd``) fails with
+    JAX's own ``TypeError`` about ``custom_vjp``; use ``jax.vjp`` or ``jax.jacrev``.
     """
     definition = _registry.resolve(name)
     from ._jax import JaxFunction

@@ -89,6 +89,7 @@ def _terms_in_one(index: int) -> list[Term]:
 
 
 def _terms_in_two(first: int, second: int) -> list[Term]:
+    """The smaller and the larger, such as the length of a diagonal."""
     return [
         lambda values: values.smaller(values.variables[first], values.variables[second]),
         lambda values: values.larger(values.variables[first], values.variables[second]),

@@ -72,6 +72,8 @@ def _call_kernel(kernels: Kernels, direction: str, arguments: Arrays, results: S
 
 @lru_cache(maxsize=1024)
 def _differentiable(kernels: Kernels) -> Callable[..., Arrays]:
+    """The operator as a function of its inputs, with its backward as the rule for reverse mode."""
+
     def forward(*inputs: jax.Array) -> Arrays:
         return _call_kernel(kernels, "forward", inputs, kernels.infer(_specs(kernels, inputs)))
 
@@ -101,13 +103,24 @@ def _is_input(value: object) -> bool:
 
 
 class JaxFunction(BridgedFunction):
+    """What `to_jax` returns."""
+
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         self._refuse_traced_attributes(args, kwargs)
         # Like JAX's own functions, this one takes a number where it expects an array.
         count = len(args) if self._definition.attributes is None else len(self._definition.inputs or ())
         args = (*(jnp.asarray(x) if isinstance(x, Number) else x for x in args[:count]), *args[count:])
         kernels, inputs = bind(FRAMEWORK, self._label, args, kwargs, _is_input)
-        outputs = _differentiable(kernels)(*inputs)
+        try:
+            outputs = _differentiable(kernels)(*inputs)
+        except TypeError as error:
+            # JAX refuses forward mode for any custom_vjp, with no hook for a message of our own. It may also
+            # do so after this call has returned, so the type stays JAX's and we only add to the text.
+            if "forward-mode" in str(error):
+                error.add_note(
+                    f"The operator {kernels.op.name} has only a backward: use grad, vjp or jacrev."
+                )
+            raise
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _refuse_traced_attributes(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:

@@ -49,6 +49,7 @@ class Kernels:
     """The forward and backward of an operator whose attributes are fixed. Their results are dense."""
 
     def __init__(self, framework: str, label: str, attributes: str) -> None:
+        """`attributes` is JSON, which a framework's graph can hold."""
         if label not in _definitions:
             raise MXNetError(f"the operator {label} has not been given to {framework} in this process")
         self.framework, self.label, self.attributes = framework, label, attributes
@@ -58,7 +59,7 @@ class Kernels:
             raise self.refusal(f"it mutates input {op.mutable_inputs[0]}, and a bridged operator may not")
         if op.stateful and not definition.replayable:
             raise self.refusal("it is stateful, and a bridge cannot carry state from one call to the next")
-        self.needs_outputs = op.backward_reads_outputs or op.stateful
+        self.needs_outputs = op.backward_reads_outputs or op.stateful  # a replay is compared with them
 
     def refusal(self, reason: str) -> MXNetError:
         return failure(self.op.name, f"the bridge to {self.framework}", reason, self.op.attributes)

@@ -35,6 +35,8 @@ def _trial_values(size: int) -> list[int]:
 
 
 class _Prober:
+    """Asks inference about the given shapes with some of their axes changed."""
+
     def __init__(self, infer: Callable[[Sequence[Dims]], Sequence[Dims]], shapes: Sequence[Dims]) -> None:
         self._infer = infer
         self._shapes = shapes

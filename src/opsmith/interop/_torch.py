@@ -33,6 +33,7 @@ def _as_result(tensors: Tensors) -> Any:
 def _define(
     label: str, suffix: str, input_count: int, output_count: int, real: Kernel, fake: Kernel
 ) -> CustomOpDef:
+    """Add an operator to ``torch.library``. `fake` is its kernel for tensors that have no values."""
     name = label + suffix
     while name in _names:  # the attributes may give one operator several signatures
         name += "_"
@@ -55,7 +56,7 @@ def _define(
 
     def loop(info: Any, axes: Sequence[int | None], *tensors: torch.Tensor, **keywords: Any) -> Any:
         # Nothing says which axis of an operator, if any, is a batch. So vmap has to loop.
-        if info.batch_size == 0:
+        if info.batch_size == 0:  # no row to run, so infer from one: a sum over nothing has a row's shape
             row = [
                 t if axis is None else t.sum(axis, dtype=t.dtype)
                 for t, axis in zip(tensors, axes, strict=True)
@@ -87,6 +88,7 @@ class _Registration:
             label, "_backward", read_count, input_count, _torch_kernels.backward, _torch_kernels.fake_backward
         )
 
+        # PyTorch passes these their arguments by keyword, so the names are fixed.
         def remember(ctx: Any, inputs: Tensors, keyword_only_inputs: dict[str, Any], output: Any) -> None:
             ctx.kernels = kernels_for(FRAMEWORK, label, keyword_only_inputs["attributes"])
 
@@ -195,7 +197,7 @@ torch.compiler.allow_in_graph(_call)  # type: ignore[no-untyped-call]
 
 
 class TorchFunction(BridgedFunction, CustomOpDef):
-    # The second base class is there only for opcheck, which accepts nothing else that can be called.
+    """What `to_torch` returns. It is a CustomOpDef only for opcheck, which accepts no other callable."""
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         return _call(self._label, args, kwargs)

@@ -26,7 +26,8 @@ def _dtype_code(kernels: Kernels, tensor: torch.Tensor) -> int:
 
 
 def _borrow(kernels: Kernels, tensor: torch.Tensor) -> "NDArray":
-    _dtype_code(kernels, tensor)
+    """The tensor as an array, on the same memory where its layout allows."""
+    _dtype_code(kernels, tensor)  # refuses one that we do not have
     if not tensor.is_cpu and not tensor.is_cuda:
         raise kernels.refusal(
             f"the device {tensor.device} is not supported; move the tensor to the CPU or CUDA"
@@ -43,10 +44,14 @@ def _lend(arrays: "Sequence[NDArray]") -> list[torch.Tensor]:
     return [from_dlpack(array if array._device < 0 else _core.to_legacy_capsule(array)) for array in arrays]
 
 
+def _as_prediction(outputs: "Sequence[NDArray]") -> list[int]:
+    return [number for output in outputs for number in (output._dtype, *output.shape)]
+
+
 def forward(kernels: Kernels, inputs: Tensors, expected: Sequence[int] | None) -> list[torch.Tensor]:
     """`expected` is what `predict` said, if a compiler has relied on that."""
     outputs = kernels.forward([_borrow(kernels, tensor) for tensor in inputs])
-    if expected is not None and list(expected) != [n for out in outputs for n in (out._dtype, *out.shape)]:
+    if expected is not None and list(expected) != _as_prediction(outputs):
         raise kernels.refusal(
             f"inputs of shapes {[tuple(tensor.shape) for tensor in inputs]} give "
             f"{', '.join(out._summary for out in outputs)}, which breaks the rule that its outputs followed "
