@@ -7,7 +7,6 @@ like any pickle, these run code when they are loaded.
 import contextlib
 import dataclasses
 import pickle
-import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
@@ -18,11 +17,11 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from . import _core, _registry, _settings
+from ._cache import digest, write_whole
 from ._operators.custom import PropOperator
 from ._registry import Definition
 from .base import MXNetError
 from .library import Library
-from .library._compiler import digest
 from .library._load import open_library, register_library
 from .symbol import Symbol
 from .symbol._graph import Entry, Node
@@ -45,6 +44,7 @@ def reduce_library(library: Library) -> Reduced:
 
 
 def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
+    """Load these bytes unless this process has them. The version that arrived last gets the names."""
     key = digest([content])
     with _lock:
         if key not in _libraries:
@@ -53,22 +53,18 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
             # A rebuilt library succeeds its earlier version here too, but never one that was loaded here.
             library._origin = folder / digest([origin]) if isinstance(origin, Path) else ("received", origin)
             _libraries[key], _received[library] = library, origin
-            is_news = True
+            needs_names = True
         else:
             library = _libraries[key]
-            is_news = any(_registry.operators.get(each.name) is not each for each in library._definitions)
-        if is_news and library in _received and not _would_displace(library):
+            needs_names = any(_registry.operators.get(each.name) is not each for each in library._definitions)
+        if needs_names and library in _received and not _would_displace(library):
             register_library(library)
         return library
 
 
 def _save(file: Path, content: bytes) -> Path:
-    """Workers on one machine share the cache, so none may see a file that is half written."""
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=file.parent.parent, delete=False) as unfinished:
-            unfinished.write(content)
-        return Path(unfinished.name).replace(file)
+        return write_whole(file, content)
     except OSError as error:
         raise MXNetError(
             f"cannot save {file.name} in the cache, which OPSMITH_CACHE_DIR can move: {error}"
