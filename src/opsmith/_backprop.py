@@ -1,6 +1,5 @@
 """Backpropagation over a list of operator calls. Autograd and executors both end up here."""
 
-from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -163,10 +162,9 @@ class _Gradients:
 
     def _backward_call(self, step: Step, training: bool) -> _core.Call:
         outputs = _recall(step, "output", step.outputs)
-        output_grads = [
-            self.sums[key] if key in self.sums else filled_like(output, 0)
-            for key, output in zip(step.output_keys, outputs, strict=True)
-        ]
+        output_grads = []
+        for position, key in enumerate(step.output_keys):
+            output_grads.append(self.sums[key] if key in self.sums else filled_like(outputs[position], 0))
         destinations: list[NDArray | None] = []  # for None, the core allocates one
         requests = []
         for key in step.input_keys:
@@ -188,6 +186,24 @@ def deliver(result: "NDArray", destination: "NDArray", request: int) -> None:
         _core.assign(destination, result)
 
 
+def _direct_sinks(
+    steps: Sequence[Step], heads: Iterable[Hashable], sinks: Mapping[Hashable, Sink]
+) -> dict[Hashable, Sink]:
+    """A gradient with one contribution is written or added by the operator itself, straight into its sink.
+
+    That will not do for a head, which has a gradient already, or for a value that must pass its own on.
+    """
+    used: set[Hashable] = set()
+    indirect = set(heads)
+    for step in steps:
+        indirect.update(step.output_keys)
+        for key in step.input_keys:
+            if key in used:
+                indirect.add(key)
+            used.add(key)
+    return {key: sinks[key] for key in sinks if key in used and key not in indirect}
+
+
 def backpropagate(
     steps: Sequence[Step],
     head_grads: "Sequence[tuple[Hashable, NDArray]]",
@@ -198,14 +214,9 @@ def backpropagate(
 
     Returns the sinks that some gradient reached. The others are given zeros.
     """
-    steps, wanted = steps_between(steps, sinks, (key for key, _ in head_grads))
-
-    # A gradient with one contribution is written or added by the operator itself, straight into its sink.
-    uses = Counter(key for step in steps for key in step.input_keys)
-    produced = {key for step in steps for key in step.output_keys} | {key for key, _ in head_grads}
-    direct = {key: sink for key, sink in sinks.items() if uses[key] == 1 and key not in produced}
-
-    gradients = _Gradients(wanted, direct)
+    heads = [key for key, _ in head_grads]
+    steps, wanted = steps_between(steps, sinks, heads)
+    gradients = _Gradients(wanted, _direct_sinks(steps, heads, sinks))
     sums = gradients.sums
     for key, gradient in head_grads:
         gradients.add(key, _core.copy_as(gradient, gradient._stype))
