@@ -154,7 +154,7 @@ class Arithmetic:
         """The sum along some axes or, by default, of the whole, which has shape (1,).
 
         ``axis`` is one axis or several. With ``exclude``, all the others are summed instead. ``keepdims``
-        leaves each summed axis in place, with length 1. ``out`` is an array to write the result to.
+        leaves each summed axis in place, with length 1. An array can put the result in ``out``.
         """
         return self._apply("sum", self, axis=axis, keepdims=keepdims, exclude=exclude, out=out)
 

@@ -21,10 +21,10 @@ def _is_flag(word: str) -> bool:
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Copy the library to this file."
 )
 def command(arguments: tuple[str, ...], output: Path | None) -> None:
-    """Compile C++ and CUDA sources into an operator library, and print its path.
+    """Compile C++ and CUDA sources into an operator library.
 
-    The library stays in the build cache, unless --output asks for a copy. Flags for the compiler and files
-    for the linker go after the sources and a double dash:
+    This prints its path, which is in the build cache unless --output is given. Flags for the compiler and
+    files for the linker go after the sources and a double dash:
 
     \b
         opsmith build ops.cc -o libops.so -- -march=native libhelper.a

@@ -14,8 +14,8 @@ from .. import __version__, _core, _settings, library
 def command(item: str | None) -> None:
     """Show where things are, for your own build scripts.
 
-    Without an option, it also prints the version, the compiler and the number of threads. To compile a
-    library yourself:
+    Without an option, it prints them all, with the version, the compiler and the number of threads.
+    To compile a library yourself:
 
     \b
         c++ $(opsmith config --cxxflags) ops.cc -o libops.so

@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 class NDArray(_core.Array, Arithmetic):
     """A compact, row-major array of one dtype. Make one with :func:`array`, :func:`zeros` and the like.
 
-    Python's arithmetic operators, ``@`` and the comparisons work on arrays of one dtype, and broadcast. A
-    comparison gives 1 and 0 in that dtype. Indexing takes NumPy's keys. It gives a view if the part is one
-    stretch of memory and otherwise a copy, and a single element has shape (1,).
+    Python's arithmetic operators and comparisons take numbers or arrays of one dtype, and broadcast. A
+    comparison gives 1 and 0 in that dtype, and ``@`` is the matrix product. Indexing takes NumPy's keys. It
+    gives a view if the part is one stretch of memory and otherwise a copy. A single element has shape (1,).
 
     >>> x = mx.nd.array([[1, 2], [3, 4]])
     >>> x * x + 1
