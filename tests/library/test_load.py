@@ -114,3 +114,13 @@ def test_a_failed_load_registers_nothing(write_operator, flaw, message):
     with pytest.raises(mx.MXNetError, match=f"(?s)cannot load .*libfill.so: .*{message}"):
         load(build(write_operator(1, "innocent", prelude=flaw)))
     assert not hasattr(mx.nd, "innocent")
+
+
+@pytest.mark.parametrize("is_copied", [False, True])
+def test_the_loaders_error_names_the_file_once(write_operator, tmp_path, is_copied):
+    path = build(write_operator("absent()", "unresolved", prelude='extern "C" int absent();'))
+    if is_copied:
+        path = shutil.copy(path, tmp_path)
+    with pytest.raises(mx.MXNetError) as raised:
+        load(path)
+    assert str(raised.value) == f"cannot load {path}: undefined symbol: absent"

@@ -34,7 +34,7 @@ class Library:
     def __init__(self, path: Path, file: Path) -> None:
         self.path = path
         self._file = file  # the one that is in memory; it never changes
-        self._definitions, self._backends = _read_contents(_core.SharedObject(os.fsencode(file)), self)
+        self._definitions, self._backends = _read_contents(_open_shared_object(file), self)
         self.operators = tuple(definition.name for definition in self._definitions)
         self.backends = tuple(backend.name for backend in self._backends)
         # Libraries of one origin are versions of each other, and replace each other without a warning.
@@ -53,6 +53,14 @@ class Library:
     def _summary(self) -> str:
         names = [*self.operators, *(f"backend {name}" for name in self.backends)]
         return ", ".join(names) or "no operators"
+
+
+def _open_shared_object(file: Path) -> _core.SharedObject:
+    try:
+        return _core.SharedObject(os.fsencode(file))
+    except MXNetError as error:
+        # The system's loader starts with the path in the cache. Our caller names the file that was asked for.
+        raise MXNetError(str(error).removeprefix(f"{file}: ")) from None
 
 
 def _extension_definition(
