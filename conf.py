@@ -31,6 +31,7 @@ nitpicky = True
 nitpick_ignore_regex = [("py:(class|data|exc|obj)", r"(?!opsmith\.).*"), ("cpp:identifier", ".*")]
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+autodoc_preserve_defaults = True
 autodoc_default_options = {"members": True}
 toc_object_entries = False
 

@@ -43,8 +43,8 @@ def growth(scratch: Path) -> None:
         rows.append(
             [
                 description.format(size),
-                f"{report.duration(usual.seconds)}, {usual.peak_bytes / 1e6:.0f} MB",
-                f"{report.duration(large.seconds)}, {large.peak_bytes / 1e6:.0f} MB",
+                f"{report.duration(usual.seconds)}, {usual.peak_bytes / 1e6:.0f}\N{NO-BREAK SPACE}MB",
+                f"{report.duration(large.seconds)}, {large.peak_bytes / 1e6:.0f}\N{NO-BREAK SPACE}MB",
                 f"{large.seconds / usual.seconds:.1f} times",
             ]
         )

@@ -16,9 +16,6 @@
 
 #include "mxnet/lib_api.h"
 
-// An inlined function is compiled with the vector instructions that its caller may use.
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
 namespace {
 
 // [matrix-start]
@@ -43,6 +40,9 @@ void from_zero(Matrix a, Matrix b, Matrix c) {
   for (int64_t i = 0; i < c.rows; ++i) std::fill_n(c[i], c.columns, 0.0f);
   add_product(a, b, c);
 }
+
+// An inlined function is compiled with the vector instructions that its caller may use.
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 // [matrix-end]
 
 // [naive-start]
@@ -79,7 +79,7 @@ struct alignas(64) Block {
 ALWAYS_INLINE Matrix pack(Matrix part, float* destination, int64_t width) {
   const Matrix packed{destination, part.rows, part.columns, width};
   for (int64_t row = 0; row < part.rows; ++row) {
-    if (part.columns == width) {  // Callers pass a constant, so this becomes a few vector moves.
+    if (part.columns == width) {  // Once inlined, the size is a constant, which makes the copy quick.
       std::memcpy(packed[row], part[row], width * sizeof(float));
     } else {
       std::fill(std::copy_n(part[row], part.columns, packed[row]), packed[row] + width, 0.0f);

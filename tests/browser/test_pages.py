@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 FAINT_TEXT = (Path(__file__).parent / "contrast.js").read_text()
 BAD_PICTURES = "[...document.images].filter(i => !i.alt.trim() || !i.naturalWidth).map(i => i.src)"
+CLIPPED_TABLES = """[...document.querySelectorAll(".pst-scrollable-table-container")]
+    .filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 60))"""
 
 
 @functools.cache
@@ -25,6 +27,7 @@ def test_a_page_is_whole_and_readable(page, problems, site, site_folder, name):
         expect(page.locator("html")).to_have_attribute("data-theme", scheme)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         assert page.evaluate(FAINT_TEXT) == []
+        assert width == 390 or page.evaluate(CLIPPED_TABLES) == []
     assert page.evaluate(BAD_PICTURES) == []
     assert problems == []
 
@@ -76,6 +79,13 @@ def test_a_cpp_cell_is_highlighted_as_cpp(page, site):
     keyword = cell.locator("span.k", has_text="auto").first  # not a keyword in Python
     colour = "element => getComputedStyle(element).color"
     assert keyword.evaluate(colour) != cell.locator("pre").evaluate(colour)
+
+
+def test_a_listing_leads_to_its_place_in_the_file(page, site):
+    page.goto(site + "tutorials/custom_operator_library.html")
+    page.locator("#which-shapes-infershape .origin a").click()
+    expect(page.locator(":target")).to_contain_text("MXReturnValue inferShape(")
+    expect(page.locator(":target")).to_be_in_viewport()
 
 
 def test_a_formula_is_typeset(page, site):

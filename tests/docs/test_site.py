@@ -215,7 +215,7 @@ def test_a_link_to_a_source_opens_a_page_in_which_the_source_stays_text(project)
 
 
 def test_a_page_names_what_to_install(tour):
-    assert texts(tour, ".downloads code") == ['pip install ".[notebook]"']
+    assert texts(tour, ".downloads code") == ["pip install '.[notebook]'"]
 
 
 def test_the_zip_holds_the_notebook_and_its_sources(project, tour):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import zipfile
 from html import escape
 from pathlib import Path
@@ -57,8 +58,7 @@ def archive(name: str, contents: dict[str, bytes]) -> bytes:
 def _installation(page: Page) -> str:
     """By the checkout's path: a package called opsmith on an index would be a stranger's."""
     extras = ",".join(dict.fromkeys(["notebook", *page.extras]))
-    quoted = (f'"{name}"' if "[" in name else name for name in [f".[{extras}]", *page.packages])
-    return f"pip install {' '.join(quoted)}"
+    return shlex.join(["pip", "install", f".[{extras}]", *page.packages])
 
 
 def _needs(page: Page) -> str:

@@ -22,8 +22,9 @@ from .gate import generated_block
 
 def _operator_entry(definition: Definition) -> Iterator[str]:
     """One operator, as reStructuredText, in which the descriptions are written."""
-    yield f".. py:function:: {python_path(definition.name)}{signature(definition, ())}"
-    yield "   :module: mx.nd"
+    module, _, name = f"mx.nd.{python_path(definition.name)}".rpartition(".")
+    yield f".. py:function:: {name}{signature(definition, ())}"
+    yield f"   :module: {module}"
     yield ""
     yield from (f"   {line}" for line in inspect.cleandoc(definition.description).splitlines())
     yield ""

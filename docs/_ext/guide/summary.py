@@ -67,7 +67,8 @@ def _table(app: Sphinx, here: str) -> str:
     snippets = builds[app].snippets
     headings = ["Page", *(words[0] for words in _KINDS.values()), "Untested"]
     head = "".join(f"<th>{heading}</th>" for heading in headings)
-    body = "".join(row(link(name), counts) for name, counts in sorted(snippets.items()) if counts)
+    in_reading_order = dict.fromkeys([*app.env.collect_relations(), *sorted(snippets)])
+    body = "".join(row(link(name), snippets[name]) for name in in_reading_order if snippets.get(name))
     total = row("Whole site", sum(snippets.values(), Counter()))
     table = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody><tfoot>{total}</tfoot>"
     return f'<div class="pst-scrollable-table-container"><table class="table totals">{table}</table></div>'
