@@ -63,6 +63,6 @@ def test_a_source_saved_in_latin_1_loads(tmp_path):
         });""",
         encoding="latin-1",
     )
-    mx.library.load(mx.library.build(source), verbose=False)
+    mx.library.load(mx.library.build(source, flags=["-w"]), verbose=False)  # Clang warns of the encoding
     assert mx.nd.latin_size(mx.nd.zeros(1)).asscalar() == 1
     assert mx.nd.latin_size.__doc__.startswith("Gr\ufffd\ufffde")
