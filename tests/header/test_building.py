@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import opsmith as mx
+
 from .host import Library, LibraryError
 from .toolchain import EXAMPLES, HERE, INCLUDE, PREBUILT, compile_cxx, exported_symbols, run
 
@@ -38,6 +40,14 @@ def test_clang_builds_a_working_library(tmp_path):
     assert Library(path).ops["my_gemm"].infer_shape((2, 3), (3, 4))[-1] == (2, 4)
     with pytest.raises(LibraryError, match="1.9 or later"):
         Library(path, version=10800)
+
+
+def test_the_header_is_precompiled_by_a_clang_that_always_has_linker_flags(tmp_path, monkeypatch):
+    run("clang++", "--version")
+    monkeypatch.setenv("CXX", "clang++ -Qunused-arguments -Wl,--as-needed")  # conda-forge's is set up so
+    source = tmp_path / "first.cc"
+    source.write_text(f'#include "mxnet/lib_api.h"\n{FIRST_OPERATOR}')
+    assert list(Library(mx.library.build(source, flags=["-O0"])).ops) == ["first"]
 
 
 def test_nvcc_builds_a_working_library(tmp_path):

@@ -78,7 +78,7 @@ def prepare(compiler: Compiler, header: str, flags: Sequence[str]) -> Support:
         is_clang = "clang" in compiler.attempt(["--version"]).stdout
         timeless = ["-Xclang", "-fno-pch-timestamp"] if is_clang else []
         jobs: list[list[str | Path]] = [
-            [*flags, *timeless, "-x", "c++-header", support.header, "-o", f"{support.header}.gch"],
+            [*flags, *timeless, "-c", "-x", "c++-header", support.header, "-o", f"{support.header}.gch"],
             [*flags, "-c", support_source, "-o", support.object_file],
         ]
         with ThreadPoolExecutor() as pool:
