@@ -43,7 +43,7 @@ MXReturnValue parseAttrs(const Attributes&, int* num_inputs, int* num_outputs) {
 
 // [infer-type-start]
 MXReturnValue inferType(const Attributes&, std::vector<int>* inputs, std::vector<int>* outputs) {
-  const int unknown = -1;  // In a symbol, a dtype may not be known yet.
+  const int unknown = -1;  // In a graph, a dtype may not be known yet.
   const int dtype = inputs->at(0) != unknown ? inputs->at(0) : inputs->at(1);
   if (dtype == unknown) return MX_SUCCESS;
   if (dtype != kFloat32 && dtype != kFloat64) {
@@ -61,7 +61,7 @@ MXReturnValue inferType(const Attributes&, std::vector<int>* inputs, std::vector
 
 // [infer-shape-start]
 MXReturnValue inferShape(const Attributes&, std::vector<Shape>* inputs, std::vector<Shape>* outputs) {
-  const unsigned int unknown = UINT_MAX;  // In a symbol, a dimension may not be known yet.
+  const unsigned int unknown = UINT_MAX;  // In a graph, a dimension may not be known yet.
   for (Shape& shape : *inputs) {
     if (shape.empty()) shape = {unknown, unknown};  // Not even its rank is known, but it must be 2.
     if (shape.size() != 2) {

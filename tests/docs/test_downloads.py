@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from guide import downloads
+from guide import devices, downloads
 from guide.pages import read_page
 from guide.runtime import Runtime
 from guide.sandbox import sandbox
@@ -22,7 +22,10 @@ TUTORIALS = sorted((Path(__file__).parents[2] / "tutorials").rglob("*.md"))
 @pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
 def test_the_zip_runs(path, repository):
     page = read_page(path, repository)
-    page.cells = [cell for cell in page.cells if not cell.lacks]
+    page.cells = [cell for cell in page.cells if cell.lacks != devices.NVCC]
+    for cell in page.cells:
+        if not cell.lacks:  # a download excuses a GPU cell's failure, which this must not where there is one
+            cell.options["tags"] = [tag for tag in cell.tags if tag != devices.NEEDS_GPU]
     bundle = downloads.archive(path.stem, downloads.files(page, repository))
     # The sandbox is here only to catch what a notebook installs with pip.
     with sandbox({}, Runtime("opsmith", repository)) as box, zipfile.ZipFile(io.BytesIO(bundle)) as opened:

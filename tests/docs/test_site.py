@@ -233,7 +233,9 @@ def test_the_notebook_reads_well_in_plain_jupyter(project):
     assert "> **Tip**" in prose
     assert "> ```cpp\n> int main() { return 7; }\n> ```" in prose
     assert not re.search(r":::|```\{|// start", prose)
-    assert "%%bash\nmake\npython hello.py\nmkdir inner\ncd inner" in [cell["source"] for cell in cells]
+    sources = [cell["source"] for cell in cells]
+    assert "%%bash -e\nmake\npython hello.py\nmkdir inner\ncd inner" in sources
+    assert "%%bash --no-raise-error -e\nls missing" in sources
     assert cells[-1]["cell_type"] == "code"
     assert cells[-1]["metadata"]["jupyter"]["source_hidden"]
 

@@ -62,9 +62,11 @@ def _installation(page: Page) -> str:
 
 
 def _needs(page: Page) -> str:
-    text = f"This notebook needs a C++ compiler, and `{_installation(page)}` run in a checkout of Opsmith."
+    text = f"To install what this notebook needs, run `{_installation(page)}` in a checkout of Opsmith."
     if needed := devices.needed(page.tags):
         text += f" Some cells also need {needed}."
+    if "raises-exception" in page.tags:
+        text += " Some cells fail on purpose; if your editor stops at one, go on from the next."
     if page.sources:
         text += f" Keep {', '.join(f'`{name}`' for name in page.sources)} beside it."
     return text
@@ -73,13 +75,21 @@ def _needs(page: Page) -> str:
 def _cell(cell: Cell, markdown: PlainMarkdown) -> dict[str, Any]:
     if cell.kind == "markdown":
         return {"cell_type": "markdown", "metadata": {}, "source": markdown.convert(cell.text)}
-    metadata: dict[str, Any] = {"tags": cell.tags}
+    code, tags = cell.code, cell.tags
+    if cell.kind == "console":
+        # Stop at the first line that fails, as the build does. An expected failure needs no traceback.
+        options = "--no-raise-error " if "raises-exception" in tags else ""
+        code = code.replace("%%bash", f"%%bash {options}-e", 1)
+    if devices.NEEDS_GPU in tags:
+        # With this tag, Run All goes on to the cells that need only nvcc.
+        code, tags = f"# Skip this cell if you have no GPU.\n{code}", sorted({*tags, "raises-exception"})
+    metadata: dict[str, Any] = {"tags": tags}
     if "solution" in cell.tags:
         metadata["jupyter"] = {"source_hidden": True, "outputs_hidden": True}
     return {
         "cell_type": "code",
         "metadata": metadata,
-        "source": cell.code,
+        "source": code,
         "outputs": [],
         "execution_count": None,
     }

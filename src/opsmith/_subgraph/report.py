@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 class Region:
     """A node that stands for a subgraph. The counts cover every executor and block that has the node."""
 
-    __module__ = "opsmith.subgraph"
-
     name: str
     """The node's name."""
     op: str
@@ -41,8 +39,6 @@ class Region:
 class Leftover:
     """An operator that is in no region."""
 
-    __module__ = "opsmith.subgraph"
-
     name: str
     """The node's name."""
     op: str
@@ -54,8 +50,6 @@ class Leftover:
 @dataclass(frozen=True)
 class Report:
     """What :func:`report` found. Print it to read it."""
-
-    __module__ = "opsmith.subgraph"
 
     regions: list[Region]
     """The regions, in running order."""

@@ -16,8 +16,6 @@ from .job import Facts
 class Node:
     """An operator or a variable in a graph. To use one as a key, rely on its identity: names may repeat."""
 
-    __module__ = "opsmith.subgraph"
-
     name: str
     """The node's own name."""
     op: str | None

@@ -21,8 +21,6 @@ from ._initializers import Initializer
 class Parameter:
     """A named array that a block reads. Blocks make their own; see :meth:`SymbolBlock.collect_params`."""
 
-    __module__ = "opsmith.gluon"
-
     name: str
     """The name of its variable in the symbol."""
 
