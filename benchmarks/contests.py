@@ -94,7 +94,7 @@ def networks(scratch: Path) -> Iterator[Contest]:
             peers[0]: _mxnet("graphs.network", "mxnet", prefix, calls=60),
             peers[1]: _mxnet("graphs.network_as_block", prefix, calls=60),
         }
-        yield Contest(contenders, 11, goals)
+        yield Contest(contenders, 31, goals)  # these races are close, so noise must be averaged out
 
     contenders = {
         compiled: Contender("graphs.arithmetic_chain", ("opsmith", "openvino"), 60),
