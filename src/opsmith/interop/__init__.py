@@ -12,7 +12,7 @@ __all__ = ["to_jax", "to_torch"]
 
 
 def to_torch(name: str | Callable[..., Any]) -> "TorchFunction":
-    """The operator as a function of PyTorch tensors on the CPU, registered through ``torch.library``.
+    """The operator as a function of PyTorch tensors, registered through ``torch.library``.
 
     ``name`` is the operator's name, or its function in ``mx.nd``. The result takes the inputs, then the
     attributes as keywords, and returns a tensor or a tuple of them. It works with autograd,
