@@ -3,14 +3,11 @@
 from collections.abc import Collection, Hashable, Sequence
 
 from .. import _core
-from .._backprop import Request, Sink, Step, backpropagate, in_node
+from .._backprop import Request, Sink, backpropagate, in_node
 from ..base import MXNetError
 from ..ndarray import NDArray
 from ..symbol._graph import Graph
-
-
-def steps_of(graph: Graph) -> list[Step]:
-    return [Step(op, inputs, outputs, node_name=node.name) for node, op, inputs, outputs in graph.operations]
+from ..symbol._program import steps_of
 
 
 class Interpreter:

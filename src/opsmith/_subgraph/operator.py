@@ -13,8 +13,9 @@ from ..base import MXNetError
 from ..ndarray import NDArray
 from ..symbol._graph import Graph, Node, ordered_nodes
 from ..symbol._inference import Inference, Shape, infer_dtypes, infer_shapes
+from ..symbol._program import steps_of
 from .cutting import Heads, UniqueNames, copy_graph
-from .interpreter import Interpreter, steps_of
+from .interpreter import Interpreter
 
 GRAPH_ATTRIBUTE = "subgraph_sym_json"
 EXTRA_INPUTS = "__ext_extra_inputs__"

@@ -24,6 +24,10 @@ def infer_specs(graph: Graph, variables: Mapping[str, Spec]) -> dict[int, Spec]:
     return specs
 
 
+def steps_of(graph: Graph) -> list[Step]:
+    return [Step(op, inputs, outputs, node_name=node.name) for node, op, inputs, outputs in graph.operations]
+
+
 def _read_by_backward(graph: Graph, steps: Sequence[Step], backward_steps: Sequence[Step]) -> set[int]:
     """The values that forward must keep, because a backward step will read them."""
     needed = set(backward_steps)
@@ -43,9 +47,7 @@ class Program:
     ) -> None:
         """`differentiated` names the variables whose gradients backward may be asked for."""
         self.graph = graph
-        steps = [
-            Step(op, inputs, outputs, node_name=node.name) for node, op, inputs, outputs in graph.operations
-        ]
+        steps = steps_of(graph)
         sources = [graph.variables[name] for name in differentiated]
         self._backward_steps, _ = steps_between(steps, sources, graph.outputs)
         read_by_backward = _read_by_backward(graph, steps, self._backward_steps)
