@@ -5,6 +5,7 @@ one, though. Of the types, only those that both sides spell alike are compared.
 """
 
 import ast
+import enum
 import inspect
 import re
 from pathlib import Path
@@ -45,6 +46,8 @@ def declared(statements, prefix=""):
             case ast.ClassDef(name=name):
                 found[name] = "class"
                 found |= declared(statement.body, f"{name}.")
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=number)):
+                found[prefix + name] = f"member {number}"
             case ast.AnnAssign(
                 target=ast.Name(id=name), annotation=ast.Subscript(value=ast.Name(id="Final"))
             ):
@@ -69,7 +72,10 @@ def compiled(owner, prefix=""):
     for name, value in vars(owner).items():
         if inspect.isclass(value):
             found[name] = "class"
-            found |= compiled(value, f"{name}.")
+            if issubclass(value, enum.Enum):
+                found |= {f"{name}.{member.name}": f"member {member.value}" for member in value}
+            else:
+                found |= compiled(value, f"{name}.")
         elif name.startswith(("__", "_pybind11")) and name != "__init__":
             continue
         elif inspect.ismethoddescriptor(value) and hasattr(value, "__objclass__"):

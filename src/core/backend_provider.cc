@@ -56,7 +56,11 @@ class BackendOperator : public Operator {
     backward_reads_inputs = node->gradient_uses_inputs;
     backward_reads_outputs = node->gradient_uses_outputs;
     has_gpu_kernel = node->has_gpu_kernel;
-    honours_requests = true;
+    honours_requests = concurrent = true;
+    if (backend->version >= 2 && node->is_deterministic) {
+      effects = Effects::kNone;
+      training_matters = false;
+    }
   }
 
   void infer_shape(std::vector<Shape>& inputs, std::vector<Shape>& outputs) override {
@@ -122,7 +126,7 @@ class BackendOperator : public Operator {
 
 BackendLibrary::BackendLibrary(const SharedObject& library)
     : BackendLibrary(library.find<decltype(opsmith_backend)>("opsmith_backend")(), true) {
-  if (backend_->version != OPSMITH_BACKEND_VERSION) {
+  if (backend_->version < 1 || backend_->version > OPSMITH_BACKEND_VERSION) {
     throw Error("it was built against version " + std::to_string(backend_->version) +
                 " of <opsmith/backend.h>, and this runtime has version " +
                 std::to_string(OPSMITH_BACKEND_VERSION) +

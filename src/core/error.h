@@ -8,16 +8,17 @@
 namespace opsmith {
 
 struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  // What a consumer may act on.
+  enum Kind {
+    kOther,
+    kConflict,    // inference met a contradiction, which no further knowledge could cure
+    kNoBackward,  // there is no backward, as opposed to one that failed
+  };
 
-  // Inference met a contradiction, which no further knowledge could cure.
-  static Error conflict(const std::string& message) {
-    Error error(message);
-    error.is_conflict = true;
-    return error;
-  }
+  explicit Error(const std::string& message, Kind kind = kOther) : std::runtime_error(message), kind(kind) {}
+  static Error conflict(const std::string& message) { return Error(message, kConflict); }
 
-  bool is_conflict = false;
+  Kind kind;
   std::exception_ptr cause;  // what a Python operator raised
 };
 

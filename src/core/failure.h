@@ -25,8 +25,7 @@ void run_step(const Operator& op, const char* step, const std::vector<Input>& in
       const bool named = op.input_names.size() == inputs.size();
       texts.push_back((named ? op.input_names[i] + ": " : "") + input_text(inputs[i]));
     }
-    Error reworded(failure_text(op.name, step, error.what(), texts, op.attributes));
-    reworded.is_conflict = error.is_conflict;
+    Error reworded(failure_text(op.name, step, error.what(), texts, op.attributes), error.kind);
     reworded.cause = error.cause;
     throw reworded;
   }

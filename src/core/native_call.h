@@ -47,10 +47,14 @@ class CapturedOutput {
 // their message queues and the random states. Never ask for the GIL while holding it.
 std::mutex& extension_mutex();
 
-// Holds that lock, with the GIL released first.
+// Releases the GIL, and then holds that lock.
 struct ExtensionLock {
+  explicit ExtensionLock(bool wanted = true) : lock(extension_mutex(), std::defer_lock) {
+    if (wanted) lock.lock();
+  }
+
   WithoutGil without_gil;
-  std::lock_guard<std::mutex> lock{extension_mutex()};
+  std::unique_lock<std::mutex> lock;
 };
 
 }  // namespace opsmith

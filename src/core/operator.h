@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,9 +17,19 @@ using Attributes = std::map<std::string, std::string>;
 // What to do with an output. The numbers are those of mxnet::OpReqType.
 enum class Request : int32_t { kNull, kWrite, kInPlace, kAdd };
 
+// What a call does besides computing its results from its arguments.
+enum class Effects {
+  kNone,     // it is pure, so a compiler may drop, merge or repeat it
+  kRandom,   // it draws from the runtime's generators
+  kUnknown,  // anything: it may count its calls, or have a generator of its own
+};
+
 // Whatever an operator keeps from forward to backward, or from one run of an executor to the next.
 struct State {
   virtual ~State() = default;
+
+  // For an operator whose backward is a method of its state. Empty if the provider cannot tell.
+  std::optional<bool> has_backward;
 };
 
 // The arrays and the circumstances of one forward or backward.
@@ -47,11 +58,17 @@ class Operator {
   Attributes attributes;
   int input_count = 1, output_count = 1;
   std::vector<std::string> input_names, output_names;  // empty if the provider has none
-  std::vector<int> mutable_inputs;                     // written by forward; auxiliary states in a symbol
-  std::vector<std::pair<int, int>> inplace_pairs;      // an input and an output that may be one array
-  bool stateful = false;
+
+  // What the operator says of itself, so that no consumer has to guess. Each default is the cautious answer.
+  Effects effects = Effects::kUnknown;
+  bool stateful = false;                           // each call needs a State
+  bool concurrent = false;                         // calls may overlap
+  bool training_matters = true;                    // the results may depend on Call::training
+  std::vector<int> mutable_inputs;                 // written by forward; auxiliary states in a symbol
+  std::vector<std::pair<int, int>> inplace_pairs;  // an input and an output that may be one array
   bool has_backward = false;
   bool stops_gradient = false;  // its gradient is zero, so nothing before it need be differentiated
+  bool is_loss = false;         // backward ignores the outputs' gradients, so it is not forward's derivative
   bool backward_reads_inputs = true, backward_reads_outputs = true;  // if not, it is given hollow arrays
   bool has_gpu_kernel = false;
   bool crosses_devices = false;   // its output may be on another device than its input, as a copy's is

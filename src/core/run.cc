@@ -251,7 +251,12 @@ bool may_write_gradient_directly(const Operator& op, const Call& call, size_t in
 
 void run_backward(Operator& op, Call& call) {
   run_step(op, "backward", call.inputs, [&] {
-    if (!op.has_backward) throw Error("the operator has no backward, so it cannot be differentiated");
+    if (!op.has_backward) {
+      throw Error("the operator has no backward, so it cannot be differentiated", Error::kNoBackward);
+    }
+    if (call.state && call.state->has_backward == false) {
+      throw Error("the operator has no gradient: its state does not override Backward", Error::kNoBackward);
+    }
     const size_t inputs = op.input_count, outputs = op.output_count;
     if (call.inputs.size() != inputs || call.requests.size() != inputs || call.outputs.size() != outputs ||
         call.output_grads.size() != outputs) {

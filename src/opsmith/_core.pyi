@@ -4,6 +4,7 @@ tests/test_core_stub.py compares this file with the compiled module. An attribut
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from enum import Enum
 from typing import Any, Final, Self
 
 import numpy.typing as npt
@@ -66,7 +67,13 @@ def close_xla_handler() -> None: ...
 
 # Operators
 
+class Effects(Enum):
+    none = 0
+    random = 1
+    unknown = 2
+
 class State:
+    has_backward: Final[bool | None]
     value: Final[Any]  # what a Python operator's create_state returned
 
 class Call:
@@ -106,9 +113,13 @@ class Operator:
     output_names: list[str]
     mutable_inputs: list[int]
     inplace_pairs: list[tuple[int, int]]
+    effects: Effects
     stateful: bool
+    concurrent: bool
+    training_matters: bool
     has_backward: bool
     stops_gradient: bool
+    is_loss: bool
     backward_reads_inputs: bool
     backward_reads_outputs: bool
     has_gpu_kernel: bool

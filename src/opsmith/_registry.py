@@ -36,6 +36,11 @@ class Definition:
     library: "Library | None" = None  # None if it is built in, or written in Python
     replayable: bool = False  # any state serves one forward and its backward, so forward can rebuild it
 
+    @property
+    def is_declared(self) -> bool:
+        """Whether its attributes are listed. If not, it is handed any keyword, and has to judge it."""
+        return self.attributes is not None
+
     def __reduce__(self) -> tuple[Any, ...]:
         from ._pickling import reduce_definition
 

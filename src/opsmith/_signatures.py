@@ -36,7 +36,7 @@ def _attributes_to_give(definition: Definition) -> list[Parameter]:
 def signature(definition: Definition, extra_keywords: tuple[str, ...]) -> inspect.Signature:
     """Inputs default to None, as in MXNet: a symbol creates the ones that are left out."""
     parameters: dict[str, inspect.Parameter] = {}
-    open_ended = definition.attributes is None
+    open_ended = not definition.is_declared
 
     def add(name: str, kind: inspect._ParameterKind, default: object = _Kind.empty) -> None:
         nonlocal open_ended

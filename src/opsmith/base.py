@@ -10,6 +10,10 @@ class MXNetError(RuntimeError):
     _is_conflict = False
 
 
+class NoBackward(MXNetError):
+    """An operator has no backward, rather than one that failed."""
+
+
 class BuildError(MXNetError):
     """A library could not be compiled. The message holds the compiler's own."""
 

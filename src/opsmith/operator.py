@@ -19,7 +19,7 @@ import numpy as np
 
 from . import _registry
 from ._operators.custom import PropOperator
-from .base import MXNetError
+from .base import MXNetError, NoBackward
 from .context import Context
 from .ndarray import NDArray, array
 
@@ -59,7 +59,7 @@ class CustomOp:
         ``out_grad`` holds the gradient of each output, and ``req`` a request for each input. The other arrays
         are those of :meth:`forward`.
         """
-        raise MXNetError(f"the operator has no backward: {type(self).__name__} defines none")
+        raise NoBackward(f"the operator has no backward: {type(self).__name__} defines none")
 
     def assign(self, dst: NDArray, req: str, src: Any) -> None:
         """Put ``src``, which may be a NumPy array, into ``dst`` as ``req`` asks: "write", "add" or "null"."""

@@ -88,7 +88,6 @@ MXReturnValue createSelector(const Graph* graph, CustomOpSelector** selector, co
 // Whatever the region, every output is the sum of the inputs' first elements, and every gradient 7.
 class SumOfFirsts : public CustomStatefulOp {
  public:
-  explicit SumOfFirsts(const std::string& backward) : backward_(backward) {}
   MXReturnValue Forward(std::vector<MXTensor>* inputs, std::vector<MXTensor>* outputs,
                         const OpResource&) override {
     float sum = 0;
@@ -96,9 +95,12 @@ class SumOfFirsts : public CustomStatefulOp {
     for (MXTensor& output : *outputs) std::fill_n(output.data<float>(), output.size(), sum);
     return MX_SUCCESS;
   }
-  MXReturnValue Backward(std::vector<MXTensor>* inputs, std::vector<MXTensor>* outputs,
-                         const OpResource& resource) override {
-    if (backward_ == "") return CustomStatefulOp::Backward(inputs, outputs, resource);
+};
+
+class WithBackward : public SumOfFirsts {
+ public:
+  explicit WithBackward(const std::string& backward) : backward_(backward) {}
+  MXReturnValue Backward(std::vector<MXTensor>*, std::vector<MXTensor>* outputs, const OpResource&) override {
     if (backward_ == "fail") throw std::runtime_error("asked to throw");
     for (MXTensor& output : *outputs) std::fill_n(output.data<float>(), output.size(), 7.0f);
     return MX_SUCCESS;
@@ -111,7 +113,8 @@ class SumOfFirsts : public CustomStatefulOp {
 MXReturnValue createState(const Attrs& attrs, const MXContext&, const std::vector<std::vector<unsigned>>&,
                           const std::vector<int>, CustomStatefulOp** state) {
   if (!attrs.count(MX_STR_SUBGRAPH_SYM_JSON)) return MX_FAIL;
-  *state = CustomStatefulOp::create<SumOfFirsts>(option(attrs, "backward"));
+  const std::string backward = option(attrs, "backward");
+  *state = backward == "" ? new SumOfFirsts : new WithBackward(backward);
   return MX_SUCCESS;
 }
 

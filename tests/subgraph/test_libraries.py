@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import opsmith as mx
-from opsmith._default_backward import OUR_MESSAGE
 from subgraph.graphs import forward, regions, results
 
 x, y = mx.sym.var("x"), mx.sym.var("y")
@@ -98,12 +97,6 @@ def test_a_backward_of_its_own_is_used_and_otherwise_the_inner_graph():
     np.testing.assert_array_equal(inherited["dx"], results(symbol, arrays())["dx"])
     with pytest.raises(mx.MXNetError, match=r"(?s)_probe_region.*backward.*asked to throw"):
         results(symbol.optimize_for("probe_groups", backward="fail"), arrays())
-
-
-def test_the_headers_default_backward_says_what_the_runtime_looks_for():
-    header = Path(mx.__file__).parent / "include/mxnet/lib_api/impl/operator.h"
-    body = header.read_text().partition("CustomStatefulOp::Backward(")[2].partition("}")[0]
-    assert f'"{OUR_MESSAGE}";' in body
 
 
 def test_extra_inputs():

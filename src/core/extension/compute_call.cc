@@ -46,9 +46,11 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
   }
 }
 
-ComputeCall::ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device)
+ComputeCall::ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device,
+                         bool is_pure)
     : outputs_(outputs),
       device_(device),
+      is_pure_(is_pure),
       gpu_(is_gpu(device) ? &cuda::Gpu::of(device) : nullptr),
       in_(inputs, false),
       out_(outputs, true) {

@@ -37,7 +37,7 @@ class TensorColumns {
 
 class ComputeCall {
  public:
-  ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device);
+  ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device, bool is_pure);
 
   // `first` are the arguments in which the stateless and the stateful entry point differ.
   template <typename EntryPoint, typename... First>
@@ -45,15 +45,17 @@ class ComputeCall {
     std::optional<cuda::Gpu::Scope> on_gpu;
     if (gpu_) on_gpu.emplace(*gpu_);
     try {
-      library.call(callback, [&] {
+      const auto body = [&] {
         return entry_point(first..., in_.shapes, in_.ranks, in_.data, in_.dtypes, in_.versions, in_.devices,
                            in_.device_indices, in_.count, out_.shapes, out_.ranks, out_.data, out_.dtypes,
                            out_.versions, out_.devices, out_.device_indices, out_.count, allocate_workspace,
                            this, allocate_on_device, this, gpu_ ? gpu_->stream() : nullptr, allocate_sparse,
                            this, in_.stypes, out_.stypes, in_.indices, out_.indices, in_.indptr, out_.indptr,
                            in_.indices_lengths, out_.indices_lengths, in_.indptr_lengths, out_.indptr_lengths,
-                           random::states(), gpu_ ? random::gpu_states(device_) : nullptr);
-      });
+                           is_pure_ ? nullptr : random::states(),
+                           gpu_ && !is_pure_ ? random::gpu_states(device_) : nullptr);
+      };
+      library.call(callback, body, is_pure_);
       // As in MXNet. The stream may still be reading memory on the CPU that lasts only for this call.
       if (gpu_) gpu_->wait();
       check_sparse_outputs();
@@ -77,6 +79,7 @@ class ComputeCall {
 
   const std::vector<Array>& outputs_;
   int device_;
+  bool is_pure_;  // then it runs without the lock, and so without the random states, which that guards
   const cuda::Gpu* gpu_;  // null on the CPU
   TensorColumns in_, out_;
   std::vector<Array> workspace_;

@@ -88,7 +88,12 @@ Strategy read_strategy(const std::shared_ptr<const Library>& library, int partit
 
 Selector::Selector(std::shared_ptr<const Library> library, void* instance)
     : library_(std::move(library)),
-      instance_(instance),
+      instance_(instance,
+                [table = library_->table](void* selector) {
+                  if (!table) return;
+                  const std::lock_guard lock(extension_mutex());
+                  table->destroy_selector(selector);
+                }),
       message_count_(library_->entry_point<abi::Count>("_msgSize")),
       select_(library_->entry_point<abi::Select>("_partCallSelect")),
       select_input_(library_->entry_point<abi::SelectNeighbour>("_partCallSelectInput")),
@@ -101,7 +106,7 @@ template <typename EntryPoint, typename... Rest>
 void Selector::call(const char* callback, EntryPoint* entry_point, Rest... rest) const {
   library_->call(callback, [&] {
     const int messages_before = message_count_();
-    entry_point(instance_, rest...);
+    entry_point(instance_.get(), rest...);
     return message_count_() == messages_before;
   });
 }

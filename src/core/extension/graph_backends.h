@@ -10,7 +10,7 @@ namespace opsmith::extension {
 
 using Parameters = std::map<std::string, Array>;  // dense
 
-// A library's CustomOpSelector. The ABI has no call that frees one.
+// A library's CustomOpSelector. The ABI has no call that frees one, but our header's table has.
 class Selector {
  public:
   Selector(std::shared_ptr<const Library> library, void* instance);
@@ -26,7 +26,7 @@ class Selector {
   void call(const char* callback, EntryPoint* entry_point, Rest... rest) const;
 
   std::shared_ptr<const Library> library_;
-  void* instance_;
+  std::shared_ptr<void> instance_;
   abi::Count* message_count_;
   abi::Select* select_;
   abi::SelectNeighbour *select_input_, *select_output_;

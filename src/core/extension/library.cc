@@ -5,6 +5,10 @@
 namespace opsmith::extension {
 namespace {
 
+// The linker's name for mxnet::ext::CustomStatefulOp::Backward, which MXNet's header exports.
+constexpr char kMXNetBackward[] =
+    "_ZN5mxnet3ext16CustomStatefulOp8BackwardEPSt6vectorINS0_8MXTensorESaIS3_EES6_RKNS0_10OpResourceE";
+
 // The callbacks of one kind, one for each device.
 struct PerDevice {
   abi::Strings devices = nullptr;
@@ -40,12 +44,21 @@ Library::Library(const SharedObject& object) : object_(object) {
   compute = entry_point<abi::StatelessCompute>("_opCallFCompute");
   compute_stateful = entry_point<abi::StatefulCompute>("_opCallFStatefulCompute");
   describe = object.find<abi::Describe>("_opsmithDescribe");
+  const auto get_table = object.find<decltype(_opsmithTable)>("_opsmithTable");
+  table = get_table ? get_table() : nullptr;
+  inherited_backward_ = object.find(kMXNetBackward);
 
   abi::Initialize* initialize = entry_point<abi::Initialize>("initialize");
   call("initialize", [&] { return initialize(abi::kHostVersion); });
 
   const int count = entry_point<abi::Count>("_opRegSize")();
   for (int index = 0; index < count; ++index) registrations.push_back(read_registration(index));
+}
+
+std::optional<bool> Library::has_backward(const void* state) const {
+  if (table) return table->has_backward(state);
+  if (inherited_backward_) return internal::backwardOf(state) != inherited_backward_;
+  return std::nullopt;
 }
 
 Registration Library::read_registration(int index) const {
@@ -63,6 +76,7 @@ Registration Library::read_registration(int index) const {
   });
   op.name = name;
   op.is_subgraph_op = is_subgraph_op;
+  op.is_pure = table && table->is_pure(index);
   op.cpu = {forward.on("cpu"), backward.on("cpu"), state.on("cpu")};
   op.gpu = {forward.on("gpu"), backward.on("gpu"), state.on("gpu")};
 

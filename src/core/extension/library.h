@@ -1,6 +1,8 @@
 // A loaded MXNet extension library: its entry points, its operators' callbacks, and its messages.
 #pragma once
 
+#include <mxnet/lib_api/table.h>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,7 +20,7 @@ struct Kernels {
 // One operator, as the library registered it.
 struct Registration {
   std::string name;
-  bool is_subgraph_op = false;
+  bool is_subgraph_op = false, is_pure = false;
   abi::Token parse = nullptr, infer_shape = nullptr, infer_dtype = nullptr, infer_storage = nullptr;
   abi::Token mutate = nullptr;
   Kernels cpu, gpu;
@@ -40,9 +42,12 @@ class Library {
   abi::CreateState* create_state;
   abi::StatelessCompute* compute;
   abi::StatefulCompute* compute_stateful;
-  abi::Describe* describe;  // may be null
+  abi::Describe* describe;    // may be null
+  const OpsmithTable* table;  // likewise
 
   bool has_our_header() const { return describe != nullptr; }
+  // Whether a state overrides Backward, if the library lets that be known.
+  std::optional<bool> has_backward(const void* state) const;
 
   template <typename Function>
   Function* entry_point(const char* name) const {
@@ -53,9 +58,9 @@ class Library {
   // Runs `body`, which calls an entry point and returns its result, and turns a failure into an Error.
   // `callback` names what the library's author wrote.
   template <typename Body>
-  void call(const char* callback, Body body) const {
+  void call(const char* callback, Body body, bool may_overlap = false) const {
     const CapturedOutput output;
-    const ExtensionLock lock;
+    const ExtensionLock lock(!may_overlap);
     // The queue cannot be emptied, so only what is added from here on belongs to this call.
     const int first_message = message_count_();
     std::string thrown;
@@ -74,6 +79,7 @@ class Library {
   Registration read_registration(int index) const;
 
   SharedObject object_;
+  const void* inherited_backward_;  // in a library built with MXNet's header
   abi::Count* message_count_;
   abi::GetMessage* get_message_;
 };

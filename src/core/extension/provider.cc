@@ -84,6 +84,9 @@ class ExtensionOperator : public Operator {
     name = callbacks.name;
     attributes = given;
     stateful = callbacks.cpu.create_state || callbacks.gpu.create_state;
+    concurrent = callbacks.is_pure;
+    if (callbacks.is_pure) effects = Effects::kNone;
+    training_matters = false;  // the ABI has no way to tell a kernel of the mode
     has_backward = stateful || callbacks.cpu.backward || callbacks.gpu.backward;
     has_gpu_kernel = callbacks.gpu.forward || callbacks.gpu.create_state;
     if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see bind_subgraphs.cc
@@ -160,6 +163,7 @@ class ExtensionOperator : public Operator {
          device_index(request.device), narrow.pointers.data(), narrow.ranks.data(),
          static_cast<int>(shapes.size()), dtypes.data(), &state->instance);
     if (!state->instance) throw Error("createOpState succeeded without creating a state");
+    state->has_backward = library_->has_backward(state->instance);
     return state;
   }
 
@@ -223,7 +227,7 @@ class ExtensionOperator : public Operator {
   void compute(bool is_forward, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
                const Call& call) const {
     const char* callback = is_forward ? "forward" : "backward";
-    ComputeCall compute_call(inputs, outputs, call.device);
+    ComputeCall compute_call(inputs, outputs, call.device, concurrent);
     const Kernels& kernels = kernels_for(call);
     if (!kernels.create_state) {
       const abi::Token kernel = is_forward ? kernels.forward : kernels.backward;

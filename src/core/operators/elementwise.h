@@ -83,6 +83,7 @@ inline std::vector<std::pair<int, int>> any_input_in_place(int input_count) {
 #define REGISTER_ELEMENTWISE(name, input_count)                                   \
   NNVM_REGISTER_OP(name)                                                          \
       .set_num_inputs(input_count)                                                \
+      .set_attr<mxnet::THasDeterministicOutput>("THasDeterministicOutput", true)  \
       .set_attr<mxnet::FInferShape>("FInferShape", ElemwiseShape<input_count, 1>) \
       .set_attr<nnvm::FInferType>("FInferType", ElemwiseType<input_count, 1>)     \
       .set_attr<nnvm::FInplaceOption>("FInplaceOption",                           \

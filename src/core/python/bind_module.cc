@@ -19,10 +19,12 @@ Mode& mode() {
 
 py::str readable_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
 
+py::object exception_class(const char* name) { return py::module_::import("opsmith.base").attr(name); }
+
 void raise_in_python(const Error& error) {
-  const py::object exception =
-      py::module_::import("opsmith.base").attr("MXNetError")(readable_text(error.what()));
-  exception.attr("_is_conflict") = error.is_conflict;
+  const char* name = error.kind == Error::kNoBackward ? "NoBackward" : "MXNetError";
+  const py::object exception = exception_class(name)(readable_text(error.what()));
+  exception.attr("_is_conflict") = error.kind == Error::kConflict;
   try {
     if (error.cause) std::rethrow_exception(error.cause);
   } catch (const py::error_already_set& cause) {

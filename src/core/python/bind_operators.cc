@@ -1,4 +1,6 @@
 // The operator interface in Python: to be used by consumers, and subclassed by providers.
+#include <pybind11/native_enum.h>
+
 #include "bindings.h"
 #include "failure.h"
 #include "inference.h"
@@ -40,12 +42,14 @@ class PythonOperator : public Operator, public py::trampoline_self_life_support 
     try {
       return self().attr(method)(std::forward<Arguments>(arguments)...);
     } catch (py::error_already_set& raised) {
-      if (!raised.matches(PyExc_Exception)) throw;                       // such as KeyboardInterrupt
-      const bool is_ours = py::hasattr(raised.value(), "_is_conflict");  // an MXNetError
-      const std::string kind = is_ours ? "" : raised.type().attr("__name__").cast<std::string>() + ": ";
-      Error error(kind + std::string(py::str(raised.value())));
-      error.is_conflict = is_ours && raised.value().attr("_is_conflict").cast<bool>();
-      if (!is_ours) error.cause = std::current_exception();
+      if (!raised.matches(PyExc_Exception)) throw;  // such as KeyboardInterrupt
+      const std::string message = py::str(raised.value());
+      if (raised.matches(exception_class("NoBackward"))) throw Error(message, Error::kNoBackward);
+      if (raised.matches(exception_class("MXNetError"))) {
+        throw raised.value().attr("_is_conflict").cast<bool>() ? Error::conflict(message) : Error(message);
+      }
+      Error error(raised.type().attr("__name__").cast<std::string>() + ": " + message);
+      error.cause = std::current_exception();
       throw error;
     }
   }
@@ -92,10 +96,12 @@ py::list requests_of(const Call& call) {
 }
 
 void bind_call(py::module_& module) {
-  py::classh<State>(module, "State").def_property_readonly("value", [](const State& state) -> py::object {
-    const auto* held = dynamic_cast<const PythonState*>(&state);
-    return held ? held->value : py::none();
-  });
+  py::classh<State>(module, "State")
+      .def_readonly("has_backward", &State::has_backward)
+      .def_property_readonly("value", [](const State& state) -> py::object {
+        const auto* held = dynamic_cast<const PythonState*>(&state);
+        return held ? held->value : py::none();
+      });
 
   py::classh<Call>(module, "Call")
       .def(py::init(&make_call), py::arg("inputs"), py::arg("outputs") = py::tuple(),
@@ -117,6 +123,12 @@ void bind_call(py::module_& module) {
 void bind_operators(py::module_& module) {
   bind_call(module);
 
+  py::native_enum<Effects>(module, "Effects", "enum.Enum")
+      .value("none", Effects::kNone)
+      .value("random", Effects::kRandom)
+      .value("unknown", Effects::kUnknown)
+      .finalize();
+
   py::classh<Operator, PythonOperator>(module, "Operator")
       .def(py::init<>())
       .def_readwrite("name", &Operator::name)
@@ -127,7 +139,11 @@ void bind_operators(py::module_& module) {
       .def_readwrite("output_names", &Operator::output_names)
       .def_readwrite("mutable_inputs", &Operator::mutable_inputs)
       .def_readwrite("inplace_pairs", &Operator::inplace_pairs)
+      .def_readwrite("effects", &Operator::effects)
       .def_readwrite("stateful", &Operator::stateful)
+      .def_readwrite("concurrent", &Operator::concurrent)
+      .def_readwrite("training_matters", &Operator::training_matters)
+      .def_readwrite("is_loss", &Operator::is_loss)
       .def_readwrite("has_backward", &Operator::has_backward)
       .def_readwrite("stops_gradient", &Operator::stops_gradient)
       .def_readwrite("backward_reads_inputs", &Operator::backward_reads_inputs)

@@ -32,6 +32,7 @@ Mode& mode();
 // A library's messages and descriptions are in the encoding of its source files, which need not be UTF-8.
 py::str readable_text(const std::string& text);
 
+py::object exception_class(const char* name);
 void raise_in_python(const Error& error);
 
 void bind_arrays(py::module_& module);

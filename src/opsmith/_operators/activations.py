@@ -133,6 +133,8 @@ class Dropout(NumpyOperator):
         if not 0 <= self.p <= 1:
             raise MXNetError(f"p must be from 0 to 1, not {self.p}")
         self.stateful = self.has_backward = True
+        if self.p > 0:
+            self.effects, self.training_matters = _core.Effects.random, self.mode == "training"
         self.backward_reads_inputs = self.backward_reads_outputs = False
         self.inplace_pairs = [(0, 0)]
 

@@ -75,7 +75,8 @@ def _declared_attributes(cls: type) -> dict[str, Attribute[Any]]:
 class NumpyOperator(_core.Operator):
     """A subclass declares its inputs and attributes, and defines `compute` and, if it can, `gradient`.
 
-    Unless it says otherwise, it has one output, and all its arrays share one shape and one dtype.
+    Unless it says otherwise, it has one output, all its arrays share one shape and one dtype, and
+    its results depend on its inputs alone.
     """
 
     INPUTS: ClassVar[Mapping[str, str] | None] = {"data": "The input."}  # None: any number
@@ -89,6 +90,7 @@ class NumpyOperator(_core.Operator):
         self.attributes = dict(attributes)
         self.input_names = list(self.INPUTS or ())
         self.input_count = len(self.input_names)
+        self.effects, self.concurrent, self.training_matters = _core.Effects.none, True, False
         self.has_backward = type(self).gradient is not NumpyOperator.gradient
         self._parse(attributes)
         self.prepare()

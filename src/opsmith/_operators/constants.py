@@ -38,6 +38,9 @@ class Sampler(NumpyOperator):
     shape: Attribute[tuple[int, ...] | None]
     dtype: Attribute[int | None]
 
+    def prepare(self) -> None:
+        self.effects = _core.Effects.random
+
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         return [], [(1,) if self.shape is None else self.shape]
 
@@ -76,6 +79,7 @@ class Normal(Sampler):
     dtype = _DTYPE
 
     def prepare(self) -> None:
+        super().prepare()
         if self.scale < 0:
             raise MXNetError("scale cannot be negative")
 

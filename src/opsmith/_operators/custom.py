@@ -35,7 +35,6 @@ class PropOperator(_core.Operator):
         self.input_count, self.output_count = len(self.input_names), len(self.output_names)
         self.mutable_inputs = list(range(self._argument_count, self.input_count))
         self.stateful = self.has_backward = True
-        # A loss's backward ignores out_grad, which the checker and the bridges have to know.
         self.is_loss = not getattr(self._prop, "need_top_grad_", True)
 
     def _joined(self, answer: Sequence[Sequence[Any]]) -> tuple[list[Any], list[Any]]:

@@ -51,6 +51,7 @@ class BatchNorm(NumpyOperator):
     def prepare(self) -> None:
         if self.output_mean_var:
             raise MXNetError("output_mean_var=True is not implemented")
+        self.training_matters = not self.use_global_stats
         self.mutable_inputs = [3, 4]
         self.inplace_pairs = [(0, 0)]
 

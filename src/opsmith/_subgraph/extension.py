@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _core, _registry
-from .._default_backward import is_from_default_backward
 from .._dtypes import DENSE
 from .._formats.symbol_json import read_graph
 from .._registry import Definition
@@ -39,16 +38,18 @@ class LibraryRegion(SubgraphOperator):
         self._kernel = _core.SubgraphKernel(
             library, index, {**attributes, GRAPH_ATTRIBUTE: library_json(heads)}
         )
-        self._lacks_backward = False  # known only once it has been tried
 
     def create_backend_state(self, call: _core.Call) -> _core.State:
         return self._kernel.create_state(call)
 
-    def run_backend(self, call: _core.Call, backend_state: Any) -> None:
+    def run_backend(self, call: _core.Call, backend_state: Any) -> str | None:
+        if call.training and self.training_matters:
+            return "it ran in training mode, which its operators depend on and a library is not told of"
         self._kernel.forward(_core.Call(call.inputs, call.outputs, state=backend_state, device=call.device))
+        return None
 
     def run_backend_backward(self, call: _core.Call, backend_state: Any) -> bool:
-        if self._lacks_backward:
+        if backend_state.has_backward is False:
             return False
         gradients = [_core.allocate(x.shape, x._dtype, DENSE, call.device) for x in call.inputs]
         library_call = _core.Call(
@@ -56,11 +57,10 @@ class LibraryRegion(SubgraphOperator):
         )
         try:
             self._kernel.backward(library_call)
-        except MXNetError as error:
-            if not is_from_default_backward(str(error)):
+        except MXNetError:
+            if backend_state.has_backward:
                 raise
-            self._lacks_backward = True
-            return False
+            return False  # the library does not say whether it has one, and the inner graph's is right too
         deliver_all(gradients, call.input_grads, call.requests)
         return True
 
@@ -95,7 +95,7 @@ def _annotated(heads: Heads, job: Job, unknown_shape: str) -> tuple[Heads, Facts
     def annotate(node: Node) -> Node:
         annotations = _annotations(facts, (graph.values[entry] for entry in node.outputs), unknown_shape)
         op = node.op
-        if op and node.definition and node.definition.attributes is None and not node.subgraphs:
+        if op and node.definition and not node.definition.is_declared and not node.subgraphs:
             op = node.definition.configure(op.attributes | annotations)  # it may be looking for them
         return replace(node, attributes={**node.attributes, **annotations}, op=op)
 

@@ -105,6 +105,7 @@ class SubgraphOperator(Composite):
         self._mutable = [i for i, name in enumerate(graph.variables) if name in graph.auxiliary_states]
         self.mutable_inputs = self._mutable
         self.stateful = self.has_backward = self.honours_requests = True
+        self.training_matters = any(operation.op.training_matters for operation in graph.operations)
         self._steps = steps_of(graph)
         self.stops_gradient = not self.outputs_after(range(self.input_count))
 
@@ -258,7 +259,7 @@ def make_operator(
         raise failure(definition.name, "reading the subgraph", str(error), attributes) from error.__cause__
 
     # An ordinary operator can replace a region too, and then keeps its own inference.
-    graph_attribute = {GRAPH_ATTRIBUTE: library_json(subgraphs[0])} if definition.attributes is None else {}
+    graph_attribute = {} if definition.is_declared else {GRAPH_ATTRIBUTE: library_json(subgraphs[0])}
     op = definition.configure({**attributes, **graph_attribute})
     op.attributes = dict(attributes)
     if (op.input_count, op.output_count) != (inputs, len(subgraphs[0])):

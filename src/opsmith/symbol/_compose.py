@@ -41,7 +41,7 @@ def compose(
     for key, value in keywords.items():
         if isinstance(value, _core.Array):
             raise failure(definition.name, "the call", f"{key!r} must be a symbol, not an array")
-    if definition.attributes is None:
+    if not definition.is_declared:
         keywords |= user_attributes  # an operator that declares nothing may be looking for them, as in MXNet
 
     op, symbols = bind_arguments(

@@ -55,6 +55,11 @@ class CustomOp {
   CustomOp& mutableInput(const char* input_name, const char* description = "");
   /// Sets the number of outputs, if that is not one.
   CustomOp& outputs(int count);
+  /// Promises that the results depend on the arguments alone, and that calls may overlap: the kernels keep
+  /// nothing in a global or a static, and draw no random numbers. They then run without the runtime's lock,
+  /// and PyTorch's and JAX's compilers may drop, merge or repeat a call. This alone does not turn on the
+  /// short form's defaults.
+  CustomOp& pure();
 
   /// Adds an attribute that is a real number, with a default or `opsmith::required`.
   CustomOp& floatAttr(const char* attr_name, double default_value, const char* description);
@@ -139,6 +144,7 @@ class CustomOp {
   opsmith::internal::Declaration& declaration();
 
   opsmith::internal::Declaration* declaration_ = nullptr;  // Null until the short form is used.
+  bool is_pure_ = false;
 };
 
 #pragma GCC diagnostic pop

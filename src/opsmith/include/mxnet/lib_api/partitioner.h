@@ -33,7 +33,8 @@ class CustomOpSelector {
 using supportedOps_t = MXReturnValue (*)(const Graph* graph, std::vector<int>* groups,
                                          const opsmith::Attrs& options);
 
-/// Makes the selector for a graph, and stores it in `*selector`. It may keep the pointer to the graph.
+/// Makes the selector for a graph with `new`, and stores it in `*selector`. The library deletes it once the
+/// regions are found, and until then it may keep the pointer to the graph.
 using createSelector_t = MXReturnValue (*)(const Graph* graph, CustomOpSelector** selector,
                                            const opsmith::Attrs& options);
 

@@ -5,8 +5,9 @@
 
 #include <stdint.h>
 
-// Raise this with any change to the structs below. The runtime refuses every number but its own.
-#define OPSMITH_BACKEND_VERSION 1
+// A later version only adds fields, at the end of a struct that is handed over singly, so that the runtime
+// can read every earlier one.
+#define OPSMITH_BACKEND_VERSION 2
 #define OPSMITH_MAX_RANK 32
 
 extern "C" {
@@ -59,6 +60,7 @@ struct OpsmithNode {
   int32_t gradient_uses_inputs;
   int32_t gradient_uses_outputs;
   int32_t has_gpu_kernel;
+  int32_t is_deterministic;  // since version 2
 };
 
 // Runs `body` over disjoint ranges that cover [0, count), and returns when all are done.

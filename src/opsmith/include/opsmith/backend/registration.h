@@ -98,9 +98,9 @@ class Op {
   /// | `"FInferType"` | `nnvm::FInferType` | If the dtypes differ |
   /// | `"FGradient"` | `nnvm::FGradient` | To be differentiated |
   /// | `"TIsBackward"` | `nnvm::TIsBackward` | In a backward operator |
-  /// | `"FListInputNames"` | `nnvm::FListInputNames` | No |
-  /// | `"FListOutputNames"` | `nnvm::FListOutputNames` | No |
-  /// | `"FInplaceOption"` | `nnvm::FInplaceOption` | No |
+  /// | `"THasDeterministicOutput"` | `mxnet::THasDeterministicOutput` | For a compiler to merge or drop calls
+  /// | | `"FListInputNames"` | `nnvm::FListInputNames` | No | | `"FListOutputNames"` |
+  /// `nnvm::FListOutputNames` | No | | `"FInplaceOption"` | `nnvm::FInplaceOption` | No |
   template <typename Value>
   Op& set_attr(const std::string& key, const Value& value) {
     return attach(key, value);
@@ -130,6 +130,9 @@ using nnvm::NodeAttrs;
 using FCompute =
     std::function<void(const NodeAttrs& attrs, const OpContext& ctx, const std::vector<TBlob>& inputs,
                        const std::vector<OpReqType>& req, const std::vector<TBlob>& outputs)>;
+/// Says that the results depend on the inputs and the parameters alone: not on earlier calls, and not on
+/// `ctx.is_train`. PyTorch's and JAX's compilers may then drop, merge or repeat a call.
+using THasDeterministicOutput = bool;
 
 namespace op {
 

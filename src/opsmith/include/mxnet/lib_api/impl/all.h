@@ -8,6 +8,7 @@
 #include "entry_graphs.h"
 #include "entry_inference.h"
 #include "entry_library.h"
+#include "entry_table.h"
 #include "errors.h"
 #include "graph.h"
 #include "graph_json.h"

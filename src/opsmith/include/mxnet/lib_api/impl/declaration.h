@@ -31,6 +31,7 @@ struct PRIVATE_SYMBOL KernelSpec {
 
 struct PRIVATE_SYMBOL Declaration {
   static const Declaration* of(const mxnet::ext::CustomOp& op) { return op.declaration_; }
+  static bool isPure(const mxnet::ext::CustomOp& op) { return op.is_pure_; }
 
   std::string description;
   std::vector<InputSpec> inputs;

@@ -47,18 +47,17 @@ OPSMITH_LOCAL void giveAttrs(const Attrs& attrs, char*** host_keys, char*** host
   *host_values = copyForHost(values.data(), values.size());
 }
 
+// A selector may keep a pointer to its graph, so the two are freed together. MXNet never asks for that.
+struct PRIVATE_SYMBOL HeldSelector {
+  GraphPtr graph;
+  std::unique_ptr<mxnet::ext::CustomOpSelector> selector;
+};
+
 OPSMITH_LOCAL mxnet::ext::CustomOpSelector& selectorAt(void* address) {
-  return *static_cast<mxnet::ext::CustomOpSelector*>(address);
+  return *static_cast<HeldSelector*>(address)->selector;
 }
 
-// A selector may keep its graph, and the ABI has no call that releases a selector, so both stay for good.
-OPSMITH_LOCAL void keepSelector(mxnet::ext::CustomOpSelector* selector, GraphPtr graph) {
-  static std::mutex mutex;
-  static auto* const kept = new std::vector<const void*>;
-  std::lock_guard<std::mutex> lock(mutex);
-  kept->push_back(selector);
-  kept->push_back(graph.release());
-}
+OPSMITH_LOCAL void destroySelector(void* address) { delete static_cast<HeldSelector*>(address); }
 
 }  // namespace internal
 }  // namespace opsmith
@@ -117,8 +116,7 @@ OPSMITH_EXPORT int _partCallCreateSelector(mxnet::ext::createSelector_t callback
     mxnet::ext::CustomOpSelector* made = nullptr;
     if (!callback(graph.get(), &made, toAttrs(keys, values, attr_count))) return false;
     if (!made) throw std::logic_error("createSelector returned MX_SUCCESS without storing a selector");
-    keepSelector(made, std::move(graph));
-    *selector = made;
+    *selector = new HeldSelector{std::move(graph), std::unique_ptr<mxnet::ext::CustomOpSelector>(made)};
     return true;
   });
 }

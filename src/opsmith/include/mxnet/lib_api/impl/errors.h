@@ -2,6 +2,7 @@
 #ifndef MXNET_LIB_API_IMPL_ERRORS_H_
 #define MXNET_LIB_API_IMPL_ERRORS_H_
 
+#include <atomic>
 #include <mutex>
 
 #include "../errors.h"
@@ -81,10 +82,7 @@ class PRIVATE_SYMBOL MessageRing {
     return slot->restart();
   }
 
-  int size() {
-    std::lock_guard<std::mutex> lock(mutex_);
-    return count_;
-  }
+  int size() const { return count_; }  // Asked at every call, so it takes no lock.
 
   const std::string* read(int index) {
     std::lock_guard<std::mutex> lock(mutex_);
@@ -96,7 +94,7 @@ class PRIVATE_SYMBOL MessageRing {
   enum { kCapacity = 1024 };
   std::mutex mutex_;
   Message* slots_[kCapacity] = {};
-  int count_ = 0;
+  std::atomic<int> count_{0};
   std::string forgotten_;
 };
 

@@ -47,6 +47,11 @@ OPSMITH_LOCAL CustomOp& CustomOp::outputs(int count) {
   return *this;
 }
 
+OPSMITH_LOCAL CustomOp& CustomOp::pure() {
+  is_pure_ = true;
+  return *this;
+}
+
 OPSMITH_LOCAL CustomOp& CustomOp::floatAttr(const char* attr_name, double default_value,
                                             const char* description) {
   const std::string text = opsmith::internal::floatText(default_value);

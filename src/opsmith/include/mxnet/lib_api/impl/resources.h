@@ -62,6 +62,7 @@ OPSMITH_LOCAL void OpResource::alloc_sparse(MXSparse* sparse, int output, int in
 }
 
 OPSMITH_LOCAL mx_cpu_rand_t* OpResource::get_cpu_rand_states() const {
+  if (!cpu_states_) throw std::logic_error("an operator that is declared pure() cannot draw random numbers");
   return static_cast<mx_cpu_rand_t*>(cpu_states_);
 }
 

@@ -89,6 +89,7 @@ OPSMITH_SUPPORT std::unique_ptr<Node> parse_node(const Op& op, NodeAttrs attrs) 
   node->inplace_pairs = node->inplace.data();
   node->inplace_pair_count = node->inplace.size() / 2;
   node->has_gpu_kernel = op.parts->compute_on_gpu.has_value();
+  node->is_deterministic = op.parts->is_deterministic.value_or(false);
   node->attrs = std::move(attrs);
   return node;
 }

@@ -20,6 +20,7 @@ struct Op::Parts {
   std::optional<FInplaceOption> inplace;
   std::optional<FGradient> gradient;
   std::optional<TIsBackward> is_backward;
+  std::optional<mxnet::THasDeterministicOutput> is_deterministic;
   std::optional<mxnet::FCompute> compute, compute_on_gpu;
 };
 
@@ -69,7 +70,7 @@ const char* fill(std::optional<Value>* slot, const std::any& value) {
 OPSMITH_SUPPORT Op& Op::attach(const std::string& key, std::any value) {
   const char* problem =
       "is not known; the known ones are FListInputNames, FListOutputNames, FInferShape, FInferType, "
-      "FCompute<cpu>, FCompute<gpu>, FGradient, FInplaceOption and TIsBackward";
+      "FCompute<cpu>, FCompute<gpu>, FGradient, FInplaceOption, THasDeterministicOutput and TIsBackward";
   if (key == "FListInputNames") problem = detail::fill(&parts->input_names, value);
   if (key == "FListOutputNames") problem = detail::fill(&parts->output_names, value);
   if (key == "FInferShape") problem = detail::fill(&parts->infer_shape, value);
@@ -79,6 +80,7 @@ OPSMITH_SUPPORT Op& Op::attach(const std::string& key, std::any value) {
   if (key == "FGradient") problem = detail::fill(&parts->gradient, value);
   if (key == "FInplaceOption") problem = detail::fill(&parts->inplace, value);
   if (key == "TIsBackward") problem = detail::fill(&parts->is_backward, value);
+  if (key == "THasDeterministicOutput") problem = detail::fill(&parts->is_deterministic, value);
   if (problem) detail::registry().mistake = "the attribute '" + key + "' of " + name + " " + problem;
   return *this;
 }
