@@ -47,7 +47,10 @@ class Arithmetic:
         # The last of these tests would be enough, but it is by far the slowest.
         if not isinstance(other, Arithmetic) and isinstance(other, (float, int, numbers.Real)):
             name = OPERATIONS[operation][2 if reflected else 1]
-            return self._apply(name, self, scalar=float(other), **keywords)
+            scalar = float(other)
+            if not -1e15 < scalar < 1e15 and isinstance(other, numbers.Integral):
+                scalar = int(other)  # a float would lose its last digits
+            return self._apply(name, self, scalar=scalar, **keywords)
         return self._combine_arrays(operation, *((other, self) if reflected else (self, other)), **keywords)
 
     def __add__(self, other: object) -> Self:

@@ -97,13 +97,6 @@ def test_a_csr_matrix_from_coordinates(dtype):
     assert_array_equal(matrix.asnumpy(), np.array([[0, 0, 7], [5, 0, 0]], dtype), strict=True)
 
 
-def test_integer_division_never_kills_the_process():
-    lowest = np.iinfo(np.int32).min
-    x, y = mx.nd.array([7, -7, 1, lowest], dtype="int32"), mx.nd.array([2, 2, 0, -1], dtype="int32")
-    assert_array_equal((x / y).asnumpy(), [3, -3, 0, lowest])
-    assert_array_equal((x.reshape(1, 4) / y).asnumpy(), [[3, -3, 0, lowest]])
-
-
 @pytest.mark.parametrize("name", ["_plus_scalar", "_power_scalar"])
 def test_an_integer_array_is_not_silently_truncated_when_a_float_result_is_asked_for(name):
     with pytest.raises(mx.MXNetError, match="is_int=False"):

@@ -93,3 +93,14 @@ def test_an_unknown_or_bad_attribute_lists_the_valid_ones():
     for keywords in ({"axes": 1}, {"axis": "first"}):
         with pytest.raises(mx.MXNetError, match=r"\[sum\].*axis \(shape or None.*keepdims"):
             mx.nd.sum(mx.nd.ones(2), **keywords)
+
+
+def test_powers_are_flat_at_a_zero_exponent_and_at_a_zero_base():
+    base, exponent = mx.nd.array([0, 0, 3]), mx.nd.array([0, 2, 0])
+    base.attach_grad()
+    exponent.attach_grad()
+    with mx.autograd.record():
+        total = base**exponent + base**0 + 0**exponent
+    total.backward()
+    np.testing.assert_array_equal(base.grad.asnumpy(), [0, 0, 0])
+    np.testing.assert_allclose(exponent.grad.asnumpy(), [0, 0, np.log(3)], rtol=1e-6)

@@ -66,6 +66,48 @@ def test_pooling_at_the_edges(attributes, expected):
     assert pooled.asnumpy().tolist() == [[expected]]
 
 
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("pool_type", ["max", "sum", "avg"])
+@given(st.data(), st.sampled_from(["valid", "full"]), st.booleans())
+def test_pooling_window_by_window(rank, pool_type, source, convention, count_include_pad):
+    kernel, stride, pad = (source.draw(st.tuples(*[st.integers(low, 3)] * rank)) for low in (1, 1, 0))
+    image = rng.choice([-np.inf, -2, -1, 1, 3], rng.integers(3, 6, rank))
+    attributes = {"kernel": kernel, "stride": stride, "pad": pad, "count_include_pad": count_include_pad}
+    pooled = mx.nd.Pooling(
+        double(image[None, None]), pool_type=pool_type, pooling_convention=convention, **attributes
+    ).asnumpy()[0, 0]
+
+    padded, expected = np.pad(image, np.transpose([pad, pad]), constant_values=np.nan), np.empty(pooled.shape)
+    for place in np.ndindex(pooled.shape):
+        starts = np.multiply(place, stride)
+        window = padded[*map(slice, starts, starts + kernel)]
+        pixels = window[~np.isnan(window)].tolist()
+        count = window.size if count_include_pad else len(pixels)
+        expected[place] = {
+            "max": max(pixels, default=np.finfo(float).min),
+            "sum": sum(pixels),
+            "avg": sum(pixels) / count if count else 0,
+        }[pool_type]
+    np.testing.assert_allclose(pooled, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "axes"),
+    [
+        ("SoftmaxActivation", {}, -1),
+        ("SoftmaxActivation", {"mode": "channel"}, 1),
+        ("SoftmaxOutput", {}, (1, 2, 3)),
+        ("SoftmaxOutput", {"multi_output": True}, 1),
+        ("SoftmaxOutput", {"preserve_shape": True}, -1),
+    ],
+)
+def test_the_older_softmaxes_on_four_axes(name, attributes, axes):
+    scores = rng.normal(size=(2, 3, 4, 5)).astype("float32")
+    inputs = [scores, scores][: 1 + (name == "SoftmaxOutput")]
+    actual = getattr(mx.nd, name)(*map(mx.nd.array, inputs), **attributes).asnumpy()
+    np.testing.assert_allclose(actual, np.exp(scores) / np.exp(scores).sum(axes, keepdims=True), rtol=1e-5)
+
+
 def test_batch_norm():
     data = rng.normal(size=(5, 3, 2))
     gamma, beta, mean, variance = rng.uniform(1, 2, (4, 3, 1))
@@ -87,6 +129,7 @@ def test_activations_at_the_extremes():
         (mx.nd.Activation(x, "sigmoid"), [0, 0, 1, 1, np.nan]),
         (mx.nd.Activation(x, "softrelu"), [0, 0, 200, np.inf, np.nan]),
         (mx.nd.LeakyReLU(x, slope=0.5), [-np.inf, -100, 200, np.inf, np.nan]),
+        (mx.nd.LeakyReLU(x, x[:1], act_type="prelu"), [np.inf, np.inf, 200, np.inf, np.nan]),
     ]:
         np.testing.assert_array_equal(actual.asnumpy(), expected)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from guide.offered import MXNET_MODULES
-from parity.harness import TESTS, RuntimeDied
+from parity.harness import TESTS, RuntimeDied, ScenarioError
 from parity.scenarios import differences
 
 # The scenario, what MXNet gives, and what Opsmith gives.
@@ -44,7 +44,8 @@ def test_a_library_can_be_loaded_any_number_of_times(start, probes):
 
 
 def test_integer_division_by_zero_does_not_end_the_process(start, ours):
-    assert ours.run(differences.integer_division_by_zero) == 0
+    with pytest.raises(ScenarioError, match="integer division by zero"):
+        ours.run(differences.integer_division_by_zero)
     with pytest.raises(RuntimeDied):
         start("mxnet").run(differences.integer_division_by_zero)
 

@@ -62,11 +62,11 @@ REGISTER_BACKWARD(_backward_mul, 3, 2)
 
 REGISTER_BINARY(elemwise_div)
     .describe(
-        "``lhs / rhs``, for two arrays of one shape. Integers round towards zero, and an integer divided by "
-        "zero is zero.")
+        "``lhs / rhs``, for two arrays of one shape. Integers round towards zero, and dividing one by "
+        "zero is an error.")
     .add_alias("_div")
     .add_alias("_Div")
-    .set_attr<FCompute>("FCompute<cpu>", compute_with<0, 0, 1>(kQuotient))
+    .set_attr<FCompute>("FCompute<cpu>", dividing_by_last_input(compute_with<0, 0, 1>(kQuotient)))
     .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseIn{"_backward_div"});
 
 REGISTER_BACKWARD(_backward_div, 3, 2)

@@ -4,6 +4,8 @@
 
 #include <opsmith/backend.h>
 
+#include <algorithm>
+
 namespace mxnet::op {
 
 // The type that arithmetic on a DType is done in.
@@ -14,31 +16,39 @@ using Wide = std::conditional_t<std::is_same_v<DType, mshadow::half::half_t>, fl
 template <typename T>
 using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
-// Dividing an integer by zero, or the lowest one by -1, would kill the process.
 template <typename T>
-T divide(T x, T y) {
-  if constexpr (std::is_integral_v<T>) {
-    if (y == 0) return 0;
-    if (std::is_signed_v<T> && y == static_cast<T>(-1)) return -x;
+void check_divisor(T divisor) {
+  if (std::is_integral_v<T> && divisor == 0) throw dmlc::Error("integer division by zero");
+}
+
+// The processor would kill the process for dividing an integer by zero, or the lowest one by -1.
+template <typename X, typename Y>
+auto divide(X x, Y y) -> decltype(x / y) {
+  check_divisor(y);
+  if constexpr (std::is_integral_v<Y> && std::is_signed_v<Y>) {
+    if (y == -1) return x * y;
   }
   return x / y;
 }
 
-// As in MXNet, a scalar takes the array's dtype: an int32 array times 2.5 is that array times 2.
-template <typename DType>
-Wide<DType> scalar_as(double scalar) {
-  if constexpr (std::is_integral_v<DType>) {
-    CHECK(scalar >= -0x1p63 && scalar < 0x1p63) << "an integer array cannot hold " << scalar;
-    return static_cast<DType>(static_cast<int64_t>(scalar));
+// An integer that overflows wraps around. C++ leaves a real number that does not fit, such as log(0),
+// undefined.
+template <typename DType, typename T>
+DType converted(T value) {
+  if constexpr (std::is_integral_v<DType> && std::is_floating_point_v<T>) {
+    using Limits = std::numeric_limits<DType>;
+    if (!(std::trunc(value) >= Limits::min() && value < static_cast<double>(Limits::max()) + 1)) {
+      LOG(FATAL) << "the array's integer dtype cannot hold " << value;
+    }
   }
-  return static_cast<DType>(scalar);
+  return static_cast<DType>(value);
 }
 
 template <int kRequest>
 struct ApplyFormula {
   template <typename DType, typename Formula, typename... Inputs>
   MSHADOW_XINLINE static void Map(index_t i, DType* out, Formula formula, Inputs... inputs) {
-    KERNEL_ASSIGN(out[i], kRequest, static_cast<DType>(formula(static_cast<Wide<DType>>(inputs[i])...)));
+    KERNEL_ASSIGN(out[i], kRequest, converted<DType>(formula(static_cast<Wide<DType>>(inputs[i])...)));
   }
 };
 
@@ -68,6 +78,19 @@ FCompute compute_with(Formula formula) {
   return [formula](const NodeAttrs&, const OpContext& ctx, const Blobs& inputs, const Requests& req,
                    const Blobs& outputs) {
     map(ctx, req[kOutput], outputs[kOutput], formula, inputs[kInputs]...);
+  };
+}
+
+// Looks at every divisor before `compute` writes anything, so that a refused `x /= y` leaves x as it was.
+inline FCompute dividing_by_last_input(FCompute compute) {
+  return [compute](const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inputs, const Requests& req,
+                   const Blobs& outputs) {
+    MSHADOW_TYPE_SWITCH(inputs.back().type_flag_, DType, {
+      if constexpr (std::is_integral_v<DType>) {
+        std::for_each_n(inputs.back().dptr<const DType>(), inputs.back().Size(), check_divisor<DType>);
+      }
+    });
+    compute(attrs, ctx, inputs, req, outputs);
   };
 }
 

@@ -1,4 +1,7 @@
 // Arithmetic on an array and a number.
+#include <charconv>
+#include <optional>
+
 #include "elementwise.h"
 
 namespace mxnet::op {
@@ -7,23 +10,44 @@ namespace {
 struct ScalarParam : dmlc::Parameter<ScalarParam> {
   double scalar;
   bool is_int;
+  std::optional<int64_t> integer;  // the scalar, if it is written as one: a double has only 53 bits
   DMLC_DECLARE_PARAMETER(ScalarParam) {
-    DMLC_DECLARE_FIELD(scalar).set_default(1).describe("The number. It is converted to the array's dtype.");
+    DMLC_DECLARE_FIELD(scalar).set_default(1).describe("The number. An integer array drops its fraction.");
     DMLC_DECLARE_FIELD(is_int).set_default(true).describe(
         "Found in files saved by MXNet. False is refused for an integer array.");
   }
 };
+
+void ScalarParser(NodeAttrs* attrs) {
+  ScalarParam param;
+  param.Init(attrs->dict);
+  if (const auto found = attrs->dict.find("scalar"); found != attrs->dict.end()) {
+    const char *begin = found->second.data(), *end = begin + found->second.size();
+    int64_t integer;
+    const auto [stop, error] = std::from_chars(begin, end, integer);
+    if (stop == end && error == std::errc()) param.integer = integer;
+  }
+  attrs->parsed = param;
+}
+
+// As in MXNet, an int32 array times 2.5 is that array times 2. But 300 stays 300 beside a uint8 array.
+template <typename DType>
+auto scalar_for(const ScalarParam& param) {
+  if constexpr (std::is_integral_v<DType>) {
+    CHECK(param.is_int) << "is_int=False asks for a float result; cast the array";
+    return param.integer ? *param.integer : converted<int64_t>(param.scalar);
+  } else {
+    return static_cast<Wide<DType>>(static_cast<DType>(param.scalar));
+  }
+}
 
 // An FCompute that gives the output the value formula(scalar, inputs[kInputs]...).
 template <int... kInputs, typename Formula>
 FCompute compute_with_scalar(Formula formula) {
   return [formula](const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inputs, const Requests& req,
                    const Blobs& outputs) {
-    const auto& param = nnvm::get<ScalarParam>(attrs.parsed);
     MSHADOW_TYPE_SWITCH(outputs[0].type_flag_, DType, {
-      CHECK(param.is_int || !std::is_integral_v<DType>)
-          << "is_int=False asks for a float result; cast the array";
-      const auto scalar = scalar_as<DType>(param.scalar);
+      const auto scalar = scalar_for<DType>(nnvm::get<ScalarParam>(attrs.parsed));
       const auto bound = [formula, scalar](auto... values) { return formula(scalar, values...); };
       map_as<DType>(ctx, req[0], outputs[0], bound, inputs[kInputs]...);
     });
@@ -33,7 +57,7 @@ FCompute compute_with_scalar(Formula formula) {
 }  // namespace
 
 #define REGISTER_SCALAR(name) \
-  REGISTER_UNARY(name).set_attr_parser(ParamParser<ScalarParam>).add_arguments(ScalarParam::__FIELDS__())
+  REGISTER_UNARY(name).set_attr_parser(ScalarParser).add_arguments(ScalarParam::__FIELDS__())
 
 REGISTER_BACKWARD(_backward_shift, 1, 1)
     .set_attr<FCompute>("FCompute<cpu>", compute_with<0, 0>([](auto grad) { return grad; }));
@@ -77,7 +101,9 @@ REGISTER_SCALAR(_rdiv_scalar)
     .describe("``scalar / data``.")
     .add_alias("_RDivScalar")
     .set_attr<FCompute>("FCompute<cpu>",
-                        compute_with_scalar<0>([](auto scalar, auto x) { return divide(scalar, x); }))
+                        dividing_by_last_input(compute_with_scalar<0>([](auto scalar, auto x) {
+                          return divide(scalar, x);
+                        })))
     .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseIn{"_backward_rdiv_scalar"});
 
 REGISTER_BACKWARD(_backward_rdiv_scalar, 2, 1)

@@ -32,7 +32,7 @@ class Curve(NamedTuple):
 
 
 CURVES = {
-    "relu": Curve(lambda x, out: np.maximum(x, 0, out=out), lambda y: y > 0),
+    "relu": Curve(lambda x, out: np.maximum(x, 0, out=out), np.sign),
     "sigmoid": Curve(lambda x, out: np.divide(1, 1 + np.exp(-x), out=out), lambda y: y * (1 - y)),
     "softrelu": Curve(lambda x, out: np.logaddexp(x, 0, out=out), lambda y: -np.expm1(-y)),
     "softsign": Curve(lambda x, out: np.divide(x, 1 + abs(x), out=out), lambda y: (1 - abs(y)) ** 2),
@@ -104,9 +104,13 @@ class LeakyReLU(NumpyOperator):
         return gamma.reshape(()) if gamma.size == 1 else gamma.reshape(len(gamma), *(1,) * (data.ndim - 2))
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        # Several times faster than numpy.where, which branches on every element.
-        np.multiply(np.minimum(inputs[0], 0), self.slopes(inputs), out=outputs[0])
-        np.add(outputs[0], np.maximum(inputs[0], 0), out=outputs[0])
+        data, slopes, out = inputs[0], self.slopes(inputs), outputs[0]
+        if np.isfinite(slopes).all():
+            # Several times faster than numpy.where, which branches on every element.
+            np.multiply(np.minimum(data, 0), slopes, out=out)
+            np.add(out, np.maximum(data, 0), out=out)
+        else:
+            out[...] = np.where(data > 0, data, data * slopes)
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
         data, grad, slopes = inputs[0], widened(output_grads[0]), self.slopes(inputs)
@@ -173,38 +177,28 @@ class Dropout(NumpyOperator):
             np.multiply(source._numpy(), factors, out=destination._numpy())
 
 
-def _per_example(array: Array) -> Array:
-    return array.reshape(len(array), product(array.shape[1:]))
-
-
 @builtin("SoftmaxActivation")
 class SoftmaxActivation(NumpyOperator):
     """Probabilities in proportion to the input's exponentials: ``softmax`` as older networks spell it."""
 
     FLOATS_ONLY = True
 
-    mode = Attribute(
-        one_of("instance", "channel"), "Over all of an example's elements, or along axis 1.", "instance"
-    )
+    mode = Attribute(one_of("instance", "channel"), "Along the last axis, or along axis 1.", "instance")
 
     def prepare(self) -> None:
+        self.axis = 1 if self.mode == "channel" else -1
         self.backward_reads_inputs = False
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         if inputs[0] is not None:
-            checked_axis(1 if self.mode == "channel" else 0, len(inputs[0]))
+            checked_axis(self.axis, len(inputs[0]))
         return super().infer_shape(inputs, outputs)
 
-    def arranged(self, array: Array) -> Array:
-        """A view in which the probabilities run along axis 1."""
-        return array if self.mode == "channel" else _per_example(array)
-
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        self.arranged(outputs[0])[...] = softmax(self.arranged(inputs[0]), 1)
+        outputs[0][...] = softmax(inputs[0], self.axis)
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
-        gradient = softmax_gradient(self.arranged(output_grads[0]), self.arranged(outputs[0]), 1)
-        return [gradient.reshape(inputs[0].shape)]
+        return [softmax_gradient(output_grads[0], outputs[0], self.axis)]
 
 
 @builtin("SoftmaxOutput", "Softmax")
@@ -242,7 +236,6 @@ class SoftmaxOutput(NumpyOperator):
         return [data, label], [data]
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        if self.multi_output or self.preserve_shape:
-            outputs[0][...] = softmax(inputs[0], 1 if self.multi_output else -1)
-        else:
-            _per_example(outputs[0])[...] = softmax(_per_example(inputs[0]), 1)
+        all_but_the_first = tuple(range(1, inputs[0].ndim))
+        axes = 1 if self.multi_output else -1 if self.preserve_shape else all_but_the_first
+        outputs[0][...] = softmax(inputs[0], axes)

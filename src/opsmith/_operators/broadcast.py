@@ -8,8 +8,10 @@ import numpy as np
 
 from .. import _core
 from .._dtypes import UNKNOWN
-from .attributes import BOOL, FLOAT, Attribute
+from ..base import MXNetError
+from .attributes import BOOL, Attribute, Kind
 from .base import Array, Arrays, Dims, NumpyOperator, Shapes, conflict, define, widened
+from .layout import check_fits
 
 
 class Formula(NamedTuple):
@@ -22,13 +24,28 @@ class Formula(NamedTuple):
     right_gradient: Callable[[Array, Array, Array], Array] | None = None
 
 
+def _check_divisors(divisors: Array) -> None:
+    if divisors.dtype.kind != "f" and not divisors.all():
+        raise MXNetError("integer division by zero")
+
+
 def _divide(x: Array, y: Array) -> Array:
+    _check_divisors(y)
     # Integers round towards zero, as in C++.
     return np.asarray(x / y if x.dtype.kind == "f" else (x - np.fmod(x, y)) // y)
 
 
+def _modulo(x: Array, y: Array) -> Array:
+    _check_divisors(y)
+    return np.where(y == 0, 0, np.mod(x, y))
+
+
 def _power(x: Array, y: Array) -> Array:
-    return np.power(x, y) if x.dtype.kind == "f" else np.power(x.astype(np.float64), y)
+    if x.dtype.kind == "f":
+        return np.power(x, y)
+    # A negative power is one of 1 / x, which is 1, -1 or 0. So only whether the power is odd matters.
+    reciprocals = _divide(np.ones_like(x), np.where(y < 0, x, 1))
+    return np.where(y < 0, reciprocals ** (2 + y % 2), x ** np.maximum(y, 0))
 
 
 FORMULAS = {
@@ -38,17 +55,13 @@ FORMULAS = {
     "div": Formula(
         "lhs / rhs", _divide, lambda g, x, y: _divide(g, y), lambda g, x, y: -g * _divide(_divide(x, y), y)
     ),
-    "mod": Formula(
-        "lhs % rhs",
-        lambda x, y: np.where(y == 0, 0, np.mod(x, y)),
-        lambda g, x, y: g,
-        lambda g, x, y: -g * (x // y),
-    ),
+    "mod": Formula("lhs % rhs", _modulo, lambda g, x, y: g, lambda g, x, y: -g * (x // y)),
     "power": Formula(
         "lhs ** rhs",
         _power,
-        lambda g, x, y: g * y * _power(x, y - 1),
-        lambda g, x, y: g * _power(x, y) * np.log(x),
+        # x ** 0 and 0 ** y are flat, where the plain formulas would multiply zero by infinity.
+        lambda g, x, y: g * y * _power(x, np.where(y == 0, 0, y - 1)),
+        lambda g, x, y: g * _power(x, y) * np.log(np.where((x == 0) & (y >= 0), 1, x)),
     ),
     "maximum": Formula(
         "max(lhs, rhs)", np.maximum, lambda g, x, y: g * (x >= y), lambda g, x, y: g * (x < y)
@@ -67,8 +80,8 @@ FORMULAS = {
 
 # What a description has to add to its formula.
 _REMARKS = {
-    "div": " Integers round towards zero, and an integer divided by zero is zero.",
-    "mod": " The result has the divisor's sign, as in Python, and is zero if the divisor is.",
+    "div": " Integers round towards zero, and dividing one by zero is an error.",
+    "mod": " The result has the divisor's sign, as in Python. A float modulo 0 is 0; an integer is refused.",
     "maximum": " In a tie, the first gets the gradient.",
     "minimum": " In a tie, the first gets the gradient.",
 }
@@ -125,10 +138,14 @@ class Broadcast(Elementwise):
         return inputs, [tuple(reversed(dims))]
 
 
+# An integer stays one, since a float has too few digits for a large int64.
+_NUMBER = Kind("float", lambda text: int(text) if text.removeprefix("-").isdecimal() else float(text))
+
+
 class WithScalar(Elementwise):
     INPUTS: ClassVar[Mapping[str, str]] = {"data": "The input."}
 
-    scalar = Attribute(FLOAT, "The number. It is converted to the array's dtype.", "1")
+    scalar = Attribute(_NUMBER, "The number. An integer array drops its fraction.", "1")
     is_int = Attribute(BOOL, "Found in files saved by MXNet. False is refused for an integer array.", "True")
 
     def __init__(self, name: str, attributes: Mapping[str, str], formula: Formula, array_side: int) -> None:
@@ -136,9 +153,13 @@ class WithScalar(Elementwise):
         self.array_side = array_side  # 0 if the array is the left operand, and 1 if it is the right
 
     def operands(self, inputs: Arrays) -> Arrays:
-        if not self.is_int and inputs[0].dtype.kind != "f":
-            raise conflict("is_int=False asks for a float result; cast the array")
-        pair = [widened(inputs[0]), widened(np.array(self.scalar).astype(inputs[0].dtype))]
+        dtype = inputs[0].dtype
+        if dtype.kind != "f":
+            if not self.is_int:
+                raise conflict("is_int=False asks for a float result; cast the array")
+            dtype = np.dtype(np.int64)  # so that 300 stays 300 beside a uint8 array
+            check_fits(self.scalar, dtype)
+        pair = [widened(inputs[0]), widened(np.array(self.scalar, dtype))]
         return pair[::-1] if self.array_side else pair
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:

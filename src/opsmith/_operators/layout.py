@@ -1,11 +1,13 @@
 """Operators that rearrange or convert elements without computing new ones."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._dtypes import UNKNOWN
+from ..base import MXNetError
 from .attributes import BOOL, DTYPE, INT, SHAPE, Attribute
 from .base import (
     Arrays,
@@ -137,14 +139,31 @@ class BlockGrad(ZeroGradient):
         outputs[0][...] = inputs[0]
 
 
+def check_fits(number: float, dtype: np.dtype[Any]) -> None:
+    """Converting a float that an integer dtype cannot hold gives whatever the processor likes."""
+    limits = np.iinfo(dtype)
+    if not limits.min - 1 < number < limits.max + 1:
+        raise MXNetError(f"{dtype} cannot hold {number}")
+
+
 @builtin("Cast", "cast")
 class Cast(SameElements):
-    """The input in another dtype. Converting to an integer drops the fraction."""
+    """The input in another dtype.
+
+    A float that becomes an integer loses its fraction, and must fit. A narrowed integer wraps around.
+    """
 
     dtype = Attribute(DTYPE, "The new dtype.")
 
     def infer_dtype(self, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
         return inputs, [self.dtype]
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        data, dtype = inputs[0], outputs[0].dtype
+        if data.dtype.kind == "f" and dtype.kind != "f":
+            check_fits(float(data.min(initial=0)), dtype)
+            check_fits(float(data.max(initial=0)), dtype)
+        super().compute(inputs, outputs)
 
 
 @builtin("transpose")

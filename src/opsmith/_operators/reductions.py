@@ -1,9 +1,11 @@
 """Operators that collapse axes. As in MXNet, collapsing all of them gives shape (1,)."""
 
 from collections.abc import Callable, Mapping
+from typing import ClassVar
 
 import numpy as np
 
+from ..base import MXNetError
 from .attributes import BOOL, INT, SHAPE, Attribute, optional
 from .base import (
     Array,
@@ -58,6 +60,8 @@ class Reduction(NumpyOperator):
 class Sum(Reduction):
     """The sum along some axes, or of the whole array, which gives shape (1,)."""
 
+    INTEGER_TOTAL: ClassVar[type] = np.int64
+
     def prepare(self) -> None:
         self.backward_reads_inputs = self.backward_reads_outputs = False
 
@@ -68,7 +72,8 @@ class Sum(Reduction):
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         data = inputs[0]
         # NumPy adds rows one after another, and in float32 the rounding errors of many rows would show.
-        total = data.sum(self.axes(data.ndim), np.float64 if data.dtype.kind == "f" else None, keepdims=True)
+        wide = np.float64 if data.dtype.kind == "f" else self.INTEGER_TOTAL
+        total = data.sum(self.axes(data.ndim), wide, keepdims=True)
         np.copyto(self.aligned(outputs[0], data), self.scaled(total, data), casting="unsafe")
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
@@ -77,10 +82,17 @@ class Sum(Reduction):
 
 @builtin("mean")
 class Mean(Sum):
-    """The mean along some axes, or of the whole array, which gives shape (1,)."""
+    """The mean along some axes, or of the whole array, which gives shape (1,). Integers are truncated."""
+
+    INTEGER_TOTAL = np.longdouble  # it holds every int64, and a sum of them does not wrap around
 
     def scaled(self, values: Array, data: Array) -> Array:
-        return values / product([data.shape[axis] for axis in self.axes(data.ndim)])
+        count = product([data.shape[axis] for axis in self.axes(data.ndim)])
+        if data.dtype.kind == "f":
+            return values / count
+        if count == 0 and values.size:
+            raise MXNetError("integer division by zero: there are no elements to take the mean of")
+        return values.astype(np.longdouble) / count
 
 
 class Extreme(Reduction):
@@ -119,7 +131,11 @@ class Position(ZeroGradient):
         return inputs, [_collapsed(shape, axes, self.keepdims)]
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        np.copyto(outputs[0], np.reshape(self.find(inputs[0], self.axis), outputs[0].shape), casting="unsafe")
+        out = outputs[0]
+        positions = np.reshape(self.find(inputs[0], self.axis), out.shape)
+        np.copyto(out, positions, casting="unsafe")
+        if (lost := positions[out != positions]).size:
+            raise MXNetError(f"{out.dtype} cannot hold the position {lost[0]}; cast the input to float64")
 
 
 _EXTREME = "The {} element along some axes. Every element that ties for it gets the whole gradient."

@@ -3,16 +3,16 @@
 import numpy as np
 
 from .attributes import FLOAT, INT, Attribute, optional
-from .base import Array, Arrays, NumpyOperator, Shapes, builtin, checked_axis, widened
+from .base import Array, Arrays, Dims, NumpyOperator, Shapes, builtin, checked_axis, widened
 
 
-def _shifted(scores: Array, axis: int) -> Array:
+def _shifted(scores: Array, axis: int | Dims) -> Array:
     # Subtracting the largest score changes no probability, and keeps exp from overflowing.
     shifted: Array = scores - scores.max(axis, keepdims=True, initial=-np.inf)
     return shifted
 
 
-def softmax(scores: Array, axis: int) -> Array:
+def softmax(scores: Array, axis: int | Dims) -> Array:
     weights = np.exp(_shifted(widened(scores), axis))
     probabilities: Array = weights / weights.sum(axis, keepdims=True)
     return probabilities

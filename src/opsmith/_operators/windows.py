@@ -163,7 +163,10 @@ _REDUCTIONS: dict[str, Callable[..., Array]] = {"max": np.max, "avg": np.mean, "
 
 @builtin("Pooling")
 class Pooling(Windowed):
-    """The largest value, the mean or the sum of each window of each channel. No backward."""
+    """The largest value, the mean or the sum of each window of each channel. No backward.
+
+    A window that misses the image gives 0 or, for max, the dtype's lowest finite number.
+    """
 
     INPUTS: ClassVar[Mapping[str, str]] = {
         "data": "A batch of images, such as (batch, channels, height, width)."
@@ -221,16 +224,18 @@ class Pooling(Windowed):
         margins[axis - 2] = (pad, max(0, last_start + size - pad - length))
 
         is_max = self.pool_type == "max"
-        padded = _padded(data, margins, np.finfo(out.dtype).min if is_max else 0)
+        padded = _padded(data, margins, -np.inf if is_max else 0)
         leading = (slice(None),) * axis
         shifted = (padded[*leading, offset : offset + last_start + 1 : step] for offset in range(size))
         result: Array = functools.reduce(np.maximum if is_max else np.add, shifted)
-        if self.pool_type != "avg":
-            return result
 
         # What overhangs the padding, under the full convention, never counts.
-        counted = 0 if self.count_include_pad is False else pad
+        counted = 0 if is_max or self.count_include_pad is False else pad
         starts = np.arange(count) * step - pad
         covered = np.minimum(starts + size, length + counted) - np.maximum(starts, -counted)
-        divisors: Array = covered.clip(0).astype(data.dtype)
-        return result / divisors.reshape(count, *(1,) * (data.ndim - axis - 1))
+        covered = covered.reshape(count, *(1,) * (data.ndim - axis - 1))
+        if self.pool_type == "avg":
+            return result / covered.clip(1).astype(data.dtype)
+        if is_max and covered.min() <= 0:
+            return np.where(covered > 0, result, np.finfo(out.dtype).min)
+        return result

@@ -109,7 +109,7 @@ def _softmax_per_example(ops: Any, site: Site) -> Value:
 
 @rule("SoftmaxActivation")
 def _softmax_activation(ops: Any, site: Site) -> Value:
-    return ops.softmax(site.x, 1) if site.op.mode == "channel" else _softmax_per_example(ops, site)
+    return ops.softmax(site.x, site.op.axis % len(site.shape))
 
 
 @rule("SoftmaxOutput")
