@@ -6,7 +6,8 @@ The epoch is written with four digits, as in ``resnet-0000.params``.
 import os
 from collections.abc import Mapping
 
-from ._formats import files, params, symbol_json
+from ._formats import files, params, saved_graph, symbol_json
+from .base import MXNetError
 from .ndarray import NDArray
 from .symbol import Symbol, load
 
@@ -38,7 +39,9 @@ def save_checkpoint(
     aux_params: Mapping[str, NDArray],
     remove_amp_cast: bool = True,
 ) -> None:
-    """Write both files or, without a symbol, only the parameters. If either fails, neither is replaced.
+    """Write both files or, without a symbol, only the parameters.
+
+    An interrupted save leaves the old model, the new one, or a file whose error says how to finish the save.
 
     ``arg_params`` and ``aux_params`` hold the arguments and the auxiliary states by name. ``remove_amp_cast``
     has no effect.
@@ -46,7 +49,20 @@ def save_checkpoint(
     symbol_path, params_path = _paths(prefix, epoch)
     arrays = {f"arg:{name}": array for name, array in arg_params.items()}
     arrays |= {f"aux:{name}": array for name, array in aux_params.items()}
-    writers: dict[files.PathLike, files.Writer] = {params_path: params.writer(arrays)}
-    if symbol is not None:
-        writers[symbol_path] = symbol_json.writer(symbol._heads)
-    files.save(writers)
+    if symbol is None:
+        files.save({params_path: params.writer(arrays)})
+    elif _holds(symbol_path, symbol):  # every epoch stays loadable throughout
+        files.save({params_path: params.writer(arrays), symbol_path: symbol_json.writer(symbol._heads)})
+    else:
+        files.save_pair(symbol_path, symbol_json.writer(symbol._heads), params_path, params.writer(arrays))
+
+
+def _holds(path: str, symbol: Symbol) -> bool:
+    """Whether the file has this very symbol, perhaps as some version of MXNet spelt it."""
+    text = symbol.tojson()
+    try:
+        with files.reading(path) as (file, size):
+            saved = saved_graph.read_text(file, size)
+        return saved == text.encode(errors="surrogatepass") or load(path).tojson() == text
+    except MXNetError:
+        return False

@@ -2,17 +2,29 @@
 
 import errno
 import gzip
+import itertools
 import os
+import re
 import stat
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import opsmith as mx
+from opsmith._formats import files
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n"
 SYMBOL = mx.sym.BatchNorm(mx.sym.var("data"), name="bn")
-SAVERS = [SYMBOL.save, lambda path: mx.nd.save(path, mx.nd.ones(3))]
+X, W = mx.sym.var("x"), mx.sym.var("w")
+PRODUCT = X * W
+SHIFTED = PRODUCT + 10
+SAVERS = [
+    SYMBOL.save,
+    lambda path: mx.nd.save(path, mx.nd.ones(3)),
+    lambda path: mx.gluon.SymbolBlock(PRODUCT, X, {"w": mx.nd.ones(1)}).collect_params().save(path),
+]
 
 
 @pytest.mark.parametrize("load", [mx.sym.load, mx.nd.load])
@@ -127,3 +139,220 @@ def test_checkpoints_without_prefixes_or_names_or_arrays(tmp_path):
     mx.nd.save(tmp_path / "net-0002.params", [mx.nd.ones(2)])
     with pytest.raises(mx.MXNetError, match="net-0002.params: its arrays have no names"):
         mx.model.load_checkpoint(tmp_path / "net", 2)
+
+
+# Interrupted saves. At x = 1, the old model gives 2, the new one 13, and a mixture 3 or 12.
+
+
+def checkpoint(folder, symbol, weight, epoch=0):
+    mx.model.save_checkpoint(folder / "net", epoch, symbol, {"w": mx.nd.array([weight])}, {})
+
+
+def export(folder, symbol, weight):
+    mx.gluon.SymbolBlock(symbol, X, {"w": mx.nd.array([weight])}).export(folder / "net")
+
+
+def with_load_checkpoint(folder):
+    symbol, arguments, _ = mx.model.load_checkpoint(folder / "net", 0)
+    return symbol.eval(x=mx.nd.ones(1), **arguments)[0].asscalar()
+
+
+def with_imports(folder):
+    block = mx.gluon.SymbolBlock.imports(folder / "net-symbol.json", "x", folder / "net-0000.params")
+    return block(mx.nd.ones(1)).asscalar()
+
+
+def by_hand(folder):
+    symbol = mx.sym.load(folder / "net-symbol.json")
+    return symbol.eval(x=mx.nd.ones(1), w=mx.nd.load(folder / "net-0000.params")["arg:w"])[0].asscalar()
+
+
+def outcome(state, folder):
+    """What the model in these files gives. If it asks to be mended, "mended", once that has given 13."""
+    folder.mkdir()
+    for name, content in state.items():
+        (folder / name).write_bytes(content)
+    if not list(folder.glob("net*")):
+        return "nothing"
+    answers = set()
+    for load in (with_load_checkpoint, with_imports, by_hand):
+        try:
+            answers.add(load(folder))
+        except mx.MXNetError as error:
+            answers.add(str(error))
+    [answer] = answers
+    if not isinstance(answer, str):
+        return answer
+    assert "net-symbol.json: A save of this model was interrupted" in answer
+    for draft, target in re.findall(r"rename (\S+) to (\S+\w)", answer):
+        if (folder / draft).exists():
+            (folder / draft).replace(folder / target)
+    assert by_hand(folder) == 13
+    if previous := re.search(r"previous symbol is in (\S+\w)", answer):
+        assert mx.sym.load(folder / previous[1]).tojson() == PRODUCT.tojson()
+    return "mended"
+
+
+def outcomes(states, folder):
+    distinct = {frozenset(state.items()) for state in states}
+    return {outcome(dict(state), folder / f"state{number}") for number, state in enumerate(distinct)}
+
+
+def at_each_line(action, save):
+    """Save, and call `action` before each line of the saving code."""
+
+    def trace(frame, event, argument):
+        if frame.f_code.co_filename != files.__file__ or frame.f_code.co_name in ("_blaming", "_discard"):
+            return None
+        if event == "line":
+            action()
+        return trace
+
+    previous = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        save()
+    finally:
+        sys.settrace(previous)
+
+
+def after_kills(folder, save):
+    states = []
+    at_each_line(lambda: states.append(contents(folder)), save)
+    return states
+
+
+def after_power_cuts(folder, save):
+    """The disk has a file's content once the file is flushed, and any of the renames since the folder was."""
+
+    def listing():
+        return {path.name: path.stat().st_ino for path in folder.iterdir()}
+
+    def cut():
+        for kept in itertools.product([False, True], repeat=len(renames)):
+            survivors = dict(names)
+            for draft, target, inode in itertools.compress(renames, kept):
+                survivors.pop(draft, None)
+                survivors[target] = inode
+            states.append({name: data.get(inode, b"") for name, inode in survivors.items()})
+
+    def fsync(descriptor):
+        nonlocal names, renames
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            names, renames = listing(), []
+        else:
+            data[os.fstat(descriptor).st_ino] = Path(f"/proc/self/fd/{descriptor}").read_bytes()
+        cut()
+
+    def replace(draft, target, replace=os.replace):
+        renames.append((Path(draft).name, Path(target).name, Path(draft).stat().st_ino))
+        replace(draft, target)
+        cut()
+
+    states, renames, names = [], [], listing()
+    data = {inode: (folder / name).read_bytes() for name, inode in names.items()}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        patch.setattr(os, "replace", replace)
+        save()
+    assert contents(folder).items() <= states[-1].items(), "a finished save is on the disk"
+    assert not renames
+    return states
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "model").mkdir()
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("interrupted", [after_kills, after_power_cuts])
+@pytest.mark.parametrize("save", [checkpoint, export])
+@pytest.mark.parametrize(
+    ("old", "expected"),
+    [(PRODUCT, {2, "mended", 13}), (SHIFTED, {12, 13}), (None, {"nothing", "mended", 13})],
+    ids=["another symbol", "the same symbol", "the first save"],
+)
+def test_a_sudden_end_leaves_a_whole_model(interrupted, save, old, expected, folder, tmp_path):
+    if old is not None:
+        save(folder, old, 2)
+    assert outcomes(interrupted(folder, lambda: save(folder, SHIFTED, 3)), tmp_path) == expected
+    assert sorted(contents(folder)) == ["net-0000.params", "net-symbol.json"]
+
+
+@pytest.mark.parametrize("interrupted", [after_kills, after_power_cuts])
+@pytest.mark.parametrize("indentation", ["  ", "\t"])
+def test_earlier_epochs_load_throughout_the_next_save(interrupted, indentation, folder, tmp_path):
+    checkpoint(folder, PRODUCT, 2)
+    (folder / "net-symbol.json").write_text(PRODUCT.tojson().replace("  ", indentation))
+    assert outcomes(interrupted(folder, lambda: checkpoint(folder, PRODUCT, 3, epoch=1)), tmp_path) == {2}
+
+
+@pytest.mark.parametrize("interrupted", [after_kills, after_power_cuts])
+@pytest.mark.parametrize("save", SAVERS)
+def test_a_sudden_end_leaves_a_whole_file(interrupted, save, folder):
+    (folder / "file").write_bytes(b"old")
+    states = interrupted(folder, lambda: save(folder / "file"))
+    assert {state["file"] for state in states} == {b"old", (folder / "file").read_bytes()}
+
+
+def failing_at(number, error):
+    """A function that raises at that one of its calls."""
+    calls = itertools.count()
+
+    def step():
+        if next(calls) == number:
+            raise error
+
+    return step
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # a file between two lines
+@pytest.mark.parametrize(("old", "before"), [(PRODUCT, 2), (None, "nothing")])
+def test_ctrl_c_at_any_line_leaves_the_old_model_or_the_new(old, before, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # for speed
+    states = []
+    for line in itertools.count():
+        folder = tmp_path / str(line)
+        folder.mkdir()
+        if old is not None:
+            checkpoint(folder, old, 2)
+        try:
+            at_each_line(failing_at(line, KeyboardInterrupt), lambda: checkpoint(folder, SHIFTED, 3))  # noqa: B023
+            break
+        except KeyboardInterrupt:
+            states.append({name: data for name, data in contents(folder).items() if name.startswith("net")})
+    assert outcomes(states, tmp_path) == {before, 13}
+
+
+@pytest.mark.parametrize(("function", "calls"), [("fsync", 9), ("replace", 3)])
+@pytest.mark.parametrize("lasts", [False, True])
+def test_a_disk_that_fills_at_any_step_loses_nothing(function, calls, lasts, tmp_path):
+    real, states = getattr(os, function), []
+    for number in range(calls):
+        folder = tmp_path / str(number)
+        folder.mkdir()
+        checkpoint(folder, PRODUCT, 2)
+        works = itertools.chain([True] * number, [False], itertools.repeat(not lasts))
+
+        def stand_in(*arguments, works=works):
+            if not next(works):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            real(*arguments)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(os, function, stand_in)
+            with pytest.raises(mx.MXNetError, match="cannot write .*net-.*No space left"):
+                checkpoint(folder, SHIFTED, 3)
+        states.append(contents(folder))
+    assert outcomes(states, tmp_path) <= ({2, 13, "mended"} if lasts else {2, 13})
+
+
+def test_saving_works_where_a_folder_cannot_be_flushed(folder, monkeypatch):
+    def fsync(descriptor):
+        if stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    checkpoint(folder, SHIFTED, 3)
+    assert by_hand(folder) == 13

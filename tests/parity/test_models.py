@@ -1,14 +1,16 @@
 """Saved models and arrays pass between MXNet and Opsmith, in both directions."""
 
 import json
+import os
 import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import opsmith as mx
 from parity.cases import FLOATS, INTEGERS, values
-from parity.harness import EXAMPLES, assert_same
+from parity.harness import EXAMPLES, ScenarioError, assert_same
 from parity.scenarios import models, zoo
 
 rng = np.random.default_rng(0)
@@ -38,6 +40,24 @@ def assert_checkpoints_pass(network, mxnet, ours, folder):
 @pytest.mark.parametrize("network", [models.face_embedding, models.face_detector, models.face_landmarks])
 def test_checkpoints(network, mxnet, ours, tmp_path):
     assert_checkpoints_pass(network, mxnet, ours, tmp_path)
+
+
+def test_mxnet_refuses_a_model_that_is_half_replaced(mxnet, tmp_path, monkeypatch):
+    def replace(draft, target, replace=os.replace):
+        replace(draft, target)
+        try:
+            seen.append(mxnet.run(models.run_checkpoint, prefix, images))
+        except ScenarioError as error:
+            seen.append(str(error))
+
+    prefix, images, seen = str(tmp_path / "net"), np.ones((1, 2), "float32"), []
+    product = mx.sym.var("data") * mx.sym.var("w")
+    mx.model.save_checkpoint(prefix, 7, product, {"w": mx.nd.array([[2, 2]])}, {})
+    monkeypatch.setattr(os, "replace", replace)
+    mx.model.save_checkpoint(prefix, 7, product + 10, {"w": mx.nd.array([[3, 3]])}, {})
+    *halfway, (finished, _) = seen
+    assert ["save of this model was interrupted" in error for error in halfway] == [True, True]
+    assert_same(finished, [images * 13])
 
 
 def test_a_checkpoint_with_a_custom_operator(start, build, tmp_path):

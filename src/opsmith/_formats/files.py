@@ -1,10 +1,11 @@
 """Opening and replacing files, with errors that name the file."""
 
+import errno
 import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,6 +15,7 @@ PathLike = str | os.PathLike[str]
 Writer = Callable[[BinaryIO], object]
 
 PARAMS_MAGIC = (0x112).to_bytes(8, "little")
+_NOTE_START = b"A save of this model was interrupted"
 
 # What people are likely to have in place of a model's file, by its first bytes. This only words errors.
 _LOOKALIKES = {
@@ -59,33 +61,106 @@ def reading(path: PathLike) -> Iterator[tuple[BinaryIO, int]]:
             size = os.fstat(file.fileno()).st_size
             if size == 0:
                 raise MXNetError("it is empty")
+            if file.peek().startswith(_NOTE_START):
+                raise MXNetError(file.read(8192).decode(errors="replace").strip())
             yield file, size
 
 
-def save(writers: Mapping[PathLike, Writer]) -> None:
-    """Write each file under another name, and rename them only when all are complete.
+class _Draft:
+    """A file's next content, which stays under another name until it is complete and on the disk."""
 
-    So a failure or a crash while writing leaves the old files as they were.
-    """
-    drafts: list[tuple[PathLike, Path, Path]] = []
+    def __init__(self, path: PathLike) -> None:
+        self._path = path
+        self.target = Path(os.path.realpath(path))  # a link stays a link
+        self.file = self.target.parent / f".opsmith-{secrets.token_hex(8)}.tmp"
+
+    def write(self, writer: Writer) -> None:
+        with _blaming("write", self._path):
+            _require_regular(self.target)
+            if self.target.exists() and not os.access(self.target, os.W_OK):  # renaming would not ask
+                raise MXNetError("it is read-only")
+            with self.file.open("xb") as file:
+                if self.target.exists():
+                    shutil.copymode(self.target, self.file)
+                writer(file)
+                file.flush()
+                os.fsync(file.fileno())
+
+    def flush_folder(self) -> None:
+        """Without this, a power cut may undo a change of names and yet keep a later one."""
+        with _blaming("write", self._path), ExitStack() as stack:
+            try:
+                folder = os.open(self.target.parent, os.O_RDONLY)
+                stack.callback(os.close, folder)
+                os.fsync(folder)
+            except OSError as error:
+                if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):  # not every folder can
+                    raise
+
+    def commit(self) -> None:
+        with _blaming("write", self._path):
+            self.file.replace(self.target)
+        self.flush_folder()
+
+
+def _discard(*drafts: _Draft) -> None:
+    for draft in drafts:
+        with suppress(OSError):  # it was never made, or has been renamed
+            draft.file.unlink()
+
+
+def save(writers: Mapping[PathLike, Writer]) -> None:
+    """Replace files of which each is right on its own. None is replaced until all have been written."""
+    drafts = {_Draft(path): writer for path, writer in writers.items()}
     try:
-        for path, write in writers.items():
-            with _blaming("write", path):
-                target = Path(os.path.realpath(path))  # a link stays a link
-                _require_regular(target)
-                if target.exists() and not os.access(target, os.W_OK):  # renaming would not ask
-                    raise MXNetError("it is read-only")
-                draft = target.with_name(f".opsmith-{secrets.token_hex(8)}.tmp")
-                with draft.open("xb") as file:
-                    drafts.append((path, draft, target))
-                    if target.exists():
-                        shutil.copymode(target, draft)
-                    write(file)
-                    file.flush()
-                    os.fsync(file.fileno())
-        for path, draft, target in drafts:
-            with _blaming("write", path):
-                draft.replace(target)
+        for draft, writer in drafts.items():
+            draft.write(writer)
+        for draft in drafts:
+            draft.commit()
     finally:
-        for _, draft, _ in drafts:
-            draft.unlink(missing_ok=True)
+        _discard(*drafts)
+
+
+def save_pair(symbol_path: PathLike, symbol: Writer, params_path: PathLike, params: Writer) -> None:
+    """Replace both files of a model, so that nobody can load the new half with the old half.
+
+    Two renames are not one step. Between them, a note on how to finish stands in for the symbol.
+    It is not JSON, so every reader refuses it, MXNet too.
+    """
+    drafts = [_Draft(path) for path in (params_path, symbol_path, symbol_path, symbol_path)]
+    new_params, new_symbol, old_symbol, note = drafts
+    draft_name, params_name = (
+        os.path.relpath(path, note.target.parent) for path in (new_params.file, new_params.target)
+    )
+    advice = (
+        f"To finish it, go to this file's folder, rename {draft_name} to {params_name} unless that "
+        f"has been done, and then rename {new_symbol.file.name} to {note.target.name}."
+    )
+    try:
+        new_params.write(params)
+        new_symbol.write(symbol)
+        if note.target.exists():
+            old_symbol.write(lambda file: file.write(note.target.read_bytes()))
+            advice += f" The previous symbol is in {old_symbol.file.name}."
+        note.write(lambda file: file.write(_NOTE_START + os.fsencode(f". {advice}\n")))
+        new_params.flush_folder()
+        note.flush_folder()
+    except BaseException:
+        _discard(*drafts)
+        raise
+    try:
+        note.commit()
+        new_params.commit()
+        new_symbol.commit()
+    finally:
+        # After Ctrl-C or an error, swap the note for the symbol that suits the parameters.
+        # If that fails too, the drafts stay, since the note refers to them.
+        if new_symbol.file.exists() and not note.file.exists():
+            if not new_params.file.exists():
+                new_params.flush_folder()
+                new_symbol.commit()
+            elif old_symbol.file.exists():
+                old_symbol.commit()
+            else:
+                note.target.unlink()
+        _discard(*drafts)
