@@ -86,7 +86,7 @@ def test_openvino_works_on_our_own_buffers():
     (output,) = executor.forward()
     ((_, call, _),) = executor._program._calls
     request = call.state.value.backend_state.models[0]._request
-    assert request.get_input_tensor().data.ctypes.data == executor.arg_dict["x"]._address
+    assert request.get_input_tensor(0).data.ctypes.data == executor.arg_dict["x"]._address
     assert request.get_output_tensor().data.ctypes.data == output._address
 
 
@@ -213,6 +213,45 @@ for attempt in (lambda: mx.sym.var("x").optimize_for("openvino"), lambda: loaded
         print(error)
 """
     assert run_python(code, os.environ).count("pip install 'opsmith[openvino]'") == 2
+
+
+FORKING = """
+import os, signal, threading
+import opsmith as mx
+
+compiled = mx.sym.sqrt(mx.sym.var("x")).optimize_for("openvino")
+def is_right(length):
+    return (compiled.eval(x=mx.nd.full(length, 4))[0].asnumpy() == 2).all()
+
+def in_a_child():
+    if (child := os.fork()) == 0:
+        signal.alarm(30)
+        assert is_right(100_000) and is_right(7)
+        print(mx.subgraph.report(compiled).regions[0].reason, flush=True)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+def keep_busy():
+    while not done.is_set():
+        is_right(100_000)
+
+in_a_child()
+is_right(100_000)
+done = threading.Event()
+threading.Thread(target=keep_busy).start()
+try:
+    for _ in range(5):
+        in_a_child()
+finally:
+    done.set()
+print(mx.subgraph.report(compiled).regions[0].reason)
+"""
+
+
+def test_a_forked_child_uses_openvino_only_if_its_parent_has_not():
+    early, *late, parent = run_python(FORKING, os.environ).splitlines()
+    assert early == parent == "None"
+    assert ["was forked" in reason for reason in late] == [True] * 5
 
 
 # Refuses, as well as records, so that even a failing test sends nothing. Children inherit the hook by fork.

@@ -134,6 +134,8 @@ def test_softrelu_is_never_negative():
     [
         (sym.Pooling(x, kernel=(2, 2), stride=(2, 2), pool_type="avg", pooling_convention="full"), "'full'"),
         (sym.Pooling(x, kernel=(1, 1), pad=(1, 1)), "wholly in the padding"),
+        (sym.Pooling(x, kernel=(40, 40), pool_type="sum"), "so large a window"),
+        (sym.LeakyReLU(x, slope=1e-40), "slope"),
         (x % 3, "remainder"),
         (sym.clip(x, 1, 0), "a_min"),
         (x.astype("int32"), "only float32"),

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 import numpy.typing as npt
 
 from .. import _core, _registry
 from .._dtypes import UNKNOWN
+from .._locks import Lock
 from .._registry import Definition
 from ..base import MXNetError
-from ..ndarray import NDArray
 from ..ndarray._dlpack import as_ndarray, is_array
 from ..symbol import _graph
 from ..symbol._inference import Shape
@@ -21,7 +21,6 @@ from .cutting import Cut, Heads, copy_graph
 from .job import DEDUP_OPTION, Job
 from .operator import IN_TRAINING, NeedsGraph, SubgraphOperator
 from .partition import ExplainingStrategy, Unsupported
-from .recent import RecentCache
 from .regions import GroupSelector, Selector
 from .views import Node, view_nodes
 
@@ -90,11 +89,12 @@ class PythonRegion(SubgraphOperator):
     ) -> None:
         super().__init__(name, attributes, heads)
         self._partitioner = _instantiate(cls, attributes)
-        self._kernels = RecentCache[Kernel | str]()
+        self._kernels = lru_cache(16)(self._compile)
+        self._compiling = Lock()
 
-    def _compile(self, inputs: Sequence[NDArray]) -> Kernel | str:
-        """The kernel for these inputs, or the reason why there is none."""
-        region = _declaring(self.heads, self.graph, [x.shape for x in inputs], [x._dtype for x in inputs])
+    def _compile(self, shapes: Sequence[Shape], dtypes: Sequence[int]) -> Kernel | str:
+        """The kernel for such inputs, or the reason why there is none."""
+        region = _declaring(self.heads, self.graph, shapes, dtypes)
         try:
             kernel = self._partitioner.compile(region)
         except Unsupported as refusal:
@@ -108,7 +108,8 @@ class PythonRegion(SubgraphOperator):
         inputs, outputs = self._graph_inputs(call.inputs), call.outputs
         if call.training:
             return IN_TRAINING
-        kernel = self._kernels.get(tuple((x.shape, x._dtype) for x in inputs), lambda: self._compile(inputs))
+        with self._compiling:
+            kernel = self._kernels(tuple(x.shape for x in inputs), tuple(x._dtype for x in inputs))
         if isinstance(kernel, str):
             return kernel
         views = [x._numpy() for x in inputs]

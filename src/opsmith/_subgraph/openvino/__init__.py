@@ -1,7 +1,8 @@
 """The compiler backend: each region is translated to OpenVINO's operators, and compiled for the CPU.
 
 translation.py decides which nodes to take and builds the model, by the rules in elementwise.py and
-network.py. region.py compiles and runs it.
+network.py, from the operators in arithmetic.py. region.py compiles and runs it, and bounds.py tells which
+runs to trust.
 """
 
 from ... import _registry

@@ -1,58 +1,69 @@
 """Rules for the operators that work element by element, and for those that only rearrange or reduce."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 from ..._dtypes import FLOAT32
-from .rules import RULES, Rule, Site, Value, float_attribute, integers, number, reshape, rule
+from .bounds import FINITE
+from .rules import (
+    RULES,
+    Rule,
+    Site,
+    Value,
+    float_attribute,
+    integers,
+    largest_input,
+    reshape,
+    rule,
+    sum_of_all,
+)
 
 # Functions of one array
 
-UNARY: dict[str, Callable[[Any, Value], Value]] = {
-    "abs": lambda ops, x: ops.absolute(x),
-    "exp": lambda ops, x: ops.exp(x),
-    "log": lambda ops, x: ops.log(x),
-    "negative": lambda ops, x: ops.negative(x),
-    "relu": lambda ops, x: ops.relu(x),
-    "sigmoid": lambda ops, x: ops.sigmoid(x),
-    "sqrt": lambda ops, x: ops.sqrt(x),
-    "square": lambda ops, x: ops.multiply(x, x),
-    "tanh": lambda ops, x: ops.tanh(x),
+UNARY: dict[str, Callable[[Any, Site], Value]] = {
+    "abs": lambda ops, site: ops.absolute(site.x),
+    "exp": lambda ops, site: ops.exp(site.x),
+    "log": lambda ops, site: ops.log(site.x),
+    "negative": lambda ops, site: ops.negative(site.x),
+    "sqrt": lambda ops, site: ops.sqrt(site.x),
+    "square": lambda ops, site: ops.multiply(site.x, site.x),
 }
-ACTIVATIONS = UNARY | {
-    # OpenVINO's softplus dips just below zero for very negative x, which a logarithm would not forgive.
-    "softrelu": lambda ops, x: ops.relu(ops.softplus(x)),
-    "softsign": lambda ops, x: ops.softsign(x),
+ACTIVATIONS: dict[str, Callable[[Any, Site], Value]] = {
+    # OpenVINO's own relu and clamp fuse with a convolution, but lose NaN.
+    "relu": lambda ops, site: ops.relu(site.x) if site.is_finite else ops.clip(site.x, 0, math.inf),
+    "sigmoid": lambda ops, site: ops.sigmoid(site.x),
+    "softrelu": lambda ops, site: ops.softplus(site.x),
+    "softsign": lambda ops, site: ops.softsign(site.x),
+    "tanh": lambda ops, site: ops.tanh(site.x),
 }
+RULES.update({name: Rule(translate) for name, translate in UNARY.items()})
+RULES.update({name: Rule(ACTIVATIONS[name], bound=largest_input) for name in ("relu", "sigmoid", "tanh")})
 
 
-def _add_unary(name: str) -> None:
-    RULES[name] = Rule(lambda ops, site: UNARY[name](ops, site.x))
-
-
-@rule("Activation")
+@rule("Activation", bound=lambda site: site.bounds[0] + 1)
 def _activation(ops: Any, site: Site) -> Value:
-    return ACTIVATIONS[site.op.act_type](ops, site.x)
+    return ACTIVATIONS[site.op.act_type](ops, site)
 
 
-def _bounds(op: Any) -> tuple[float, float]:
+def _limits(op: Any) -> tuple[float, float]:
     return float_attribute(op.attributes, "a_min"), float_attribute(op.attributes, "a_max")
 
 
-def _odd_bounds(op: Any) -> str | None:
-    low, high = _bounds(op)
+def _odd_limits(op: Any) -> str | None:
+    low, high = _limits(op)
     return None if low <= high else "OpenVINO needs a_min to be at most a_max"
 
 
-@rule("clip", objection=_odd_bounds)
+@rule("clip", objection=_odd_limits, bound=lambda site: max(map(abs, _limits(site.op))))
 def _clip(ops: Any, site: Site) -> Value:
-    return ops.clamp(site.x, *_bounds(site.op))
+    return (ops.clamp if site.is_finite else ops.clip)(site.x, *_limits(site.op))
 
 
 @rule("zeros_like", "ones_like")
 def _filled(ops: Any, site: Site) -> Value:
-    return ops.broadcast(number(site.op.value), integers(site.shape))
+    return ops.broadcast(ops.hide(site.op.value), integers(site.shape))
 
 
 # Functions of two arrays, or of an array and a number
@@ -81,64 +92,80 @@ BINARY: dict[str, Binary] = {
 }
 
 
+def _sum_of_inputs(site: Site) -> float:
+    return sum(site.bounds)
+
+
 def _add_binary(name: str) -> None:
     function = BINARY[name]
 
-    def scalar(site: Site) -> Value:
-        return number(float_attribute(site.op.attributes, "scalar"))
+    def scalar(ops: Any, site: Site) -> Value:
+        return ops.hide(float_attribute(site.op.attributes, "scalar"))
 
     same_shape = f"elemwise_{name}" if name in ("add", "sub", "mul", "div") else f"_{name}"
-    RULES[same_shape] = RULES[f"broadcast_{name}"] = Rule(lambda ops, site: function(ops, *site.inputs))
+    fields: dict[str, Any] = {"bound": _sum_of_inputs} if name == "add" else {}
+    RULES[same_shape] = RULES[f"broadcast_{name}"] = Rule(
+        lambda ops, site: function(ops, *site.inputs), **fields
+    )
     stem = {"add": "plus", "sub": "minus"}.get(name, name)
-    RULES[f"_{stem}_scalar"] = Rule(lambda ops, site: function(ops, site.x, scalar(site)))
+    RULES[f"_{stem}_scalar"] = Rule(lambda ops, site: function(ops, site.x, scalar(ops, site)))
     if name in ("sub", "div", "power"):
-        RULES[f"_r{stem}_scalar"] = Rule(lambda ops, site: function(ops, scalar(site), site.x))
+        RULES[f"_r{stem}_scalar"] = Rule(lambda ops, site: function(ops, scalar(ops, site), site.x))
 
 
-for _name in UNARY:
-    _add_unary(_name)
 for _name in BINARY:
     _add_binary(_name)
 
 
-@rule("add_n")
+@rule("_power_scalar")
+def _power_scalar(ops: Any, site: Site) -> Value:
+    # The general power takes one element at a time, so the common exponents go around it.
+    exponent = site.op.scalar
+    if exponent in (1, 2, 3, 4):
+        return functools.reduce(ops.multiply, [site.x] * int(exponent))
+    return ops.sqrt(site.x) if exponent == 0.5 else ops.power(site.x, ops.hide(exponent))
+
+
+@rule("add_n", bound=_sum_of_inputs)
 def _add_n(ops: Any, site: Site) -> Value:
     return functools.reduce(ops.add, site.inputs)
 
 
 # Layout
 
+_moves = functools.partial(rule, bound=largest_input)
 
-@rule("Reshape", "Flatten", "expand_dims", "_copy", "BlockGrad")
-@rule("Cast", objection=lambda op: None if op.dtype == FLOAT32 else "only float32 is handed to OpenVINO")
-@rule("Dropout", objection=lambda op: "it draws random numbers" if op.mode == "always" else None)
+
+@_moves("Reshape", "Flatten", "expand_dims", "_copy", "BlockGrad")
+@_moves("Cast", objection=lambda op: None if op.dtype == FLOAT32 else "only float32 is handed to OpenVINO")
+@_moves("Dropout", objection=lambda op: "it draws random numbers" if op.mode == "always" else None)
 def _same_elements(ops: Any, site: Site) -> Value:
     return site.x
 
 
-@rule("transpose")
+@_moves("transpose")
 def _transpose(ops: Any, site: Site) -> Value:
     return ops.transpose(site.x, integers(site.op.order(len(site.shape))))
 
 
-@rule("Concat")
+@_moves("Concat")
 def _concat(ops: Any, site: Site) -> Value:
     return ops.concat(list(site.inputs), site.op.dim % len(site.shape))
 
 
-@rule("SliceChannel")
+@_moves("SliceChannel")
 def _split(ops: Any, site: Site) -> Value:
     return ops.split(site.x, integers(site.op.axis % len(site.shape)), site.op.num_outputs).outputs()
 
 
-@rule("Crop")
+@_moves("Crop")
 def _crop(ops: Any, site: Site) -> Value:
     rectangle = site.op.rectangle(site.shape, site.output_shapes[0][2:])
     starts, stops = [side.start for side in rectangle], [side.stop for side in rectangle]
     return ops.slice(site.x, integers(starts), integers(stops), integers([1, 1]), integers([2, 3]))
 
 
-@rule("UpSampling")
+@_moves("UpSampling")
 def _upsample(ops: Any, site: Site) -> Value:
     batch, channels, height, width = site.shape
     pixels = reshape(site.x, [batch * channels, height, 1, width, 1])
@@ -148,7 +175,7 @@ def _upsample(ops: Any, site: Site) -> Value:
 # Reductions
 
 
-@rule("sum", "mean", "max", "min")
+@rule("sum", "mean", "max", "min", bound=sum_of_all, ceiling=FINITE)
 def _reduce(ops: Any, site: Site) -> Value:
     axes = site.op.axes(len(site.shape))
-    return getattr(ops, f"reduce_{site.op.name}")(site.x, integers(axes), keep_dims=True) if axes else site.x
+    return getattr(ops, site.op.name)(site.x, axes) if axes else site.x

@@ -1,12 +1,33 @@
 """Rules for the layers of a network."""
 
+import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
-from .rules import Site, Value, along, integers, number, reshape, rule
+import numpy as np
+
+from .bounds import FINITE, UNBOUNDED, is_ordinary, magnitude
+from .rules import RULES, Dims, Site, Value, along, number, opset, reshape, rule, sum_of_all
+
+# Sums of products
 
 
-@rule("Convolution", weights=(1, 2))
+def _product_bound(site: Site) -> float:
+    left, right, *bias = site.bounds
+    terms = RULES[site.op.name].terms(site.op, site.input_shapes)
+    return (terms * left * right + sum(bias)) * max(abs(getattr(site.op, "alpha", 1)), 1)
+
+
+def _filter_size(op: Any, shapes: Sequence[Dims]) -> int:
+    return math.prod(shapes[1][1:])
+
+
+# The ceiling leaves room for a BatchNorm to follow: with a watched value between them, they would not fuse.
+_product = functools.partial(rule, bound=_product_bound, ceiling=FINITE / 1e6)
+
+
+@_product("Convolution", weights=(1, 2), terms=_filter_size)
 def _convolution(ops: Any, site: Site) -> Value:
     op, weight = site.op, site.inputs[1]
     window = (list(op.stride), list(op.pad), list(op.pad), list(op.dilate))
@@ -18,14 +39,14 @@ def _convolution(ops: Any, site: Site) -> Value:
     return result if op.no_bias else ops.add(result, along(site.inputs[2], 1, len(site.shape)))
 
 
-@rule("FullyConnected", weights=(1, 2))
+@_product("FullyConnected", weights=(1, 2), terms=_filter_size)
 def _fully_connected(ops: Any, site: Site) -> Value:
     rows = reshape(site.x, [-1, site.input_shapes[1][1]])
     result = ops.matmul(rows, site.inputs[1], transpose_a=False, transpose_b=True)
     return result if site.op.no_bias else ops.add(result, site.inputs[2])
 
 
-@rule("dot")
+@_product("dot", terms=lambda op, shapes: shapes[0][0 if op.transpose_a else -1])
 def _dot(ops: Any, site: Site) -> Value:
     (left, right), (left_shape, right_shape), op = site.inputs, site.input_shapes, site.op
     left = reshape(left, [left_shape[0], -1] if op.transpose_a else [-1, left_shape[-1]])
@@ -33,32 +54,55 @@ def _dot(ops: Any, site: Site) -> Value:
     return ops.matmul(left, right, op.transpose_a, op.transpose_b)
 
 
-@rule("_linalg_gemm2", objection=lambda op: None if op.axis == -2 else "only axis=-2 is translated")
+@_product(
+    "_linalg_gemm2",
+    objection=lambda op: None if op.axis == -2 else "only axis=-2 is translated",
+    terms=lambda op, shapes: shapes[0][-2 if op.transpose_a else -1],
+)
 def _gemm2(ops: Any, site: Site) -> Value:
     product = ops.matmul(*site.inputs, site.op.transpose_a, site.op.transpose_b)
-    return ops.multiply(product, number(site.op.alpha))
+    return product if site.op.alpha == 1 else ops.multiply(product, ops.hide(site.op.alpha))
 
 
-@rule("BatchNorm", weights=(1, 2, 3, 4))
+# Other layers
+
+
+def _batch_norm_bound(site: Site) -> float:
+    data, _, beta, mean, _ = site.bounds
+    gamma, variance = 1 if site.op.fix_gamma else site.constants[1], site.constants[4]
+    if gamma is None or variance is None:
+        return UNBOUNDED
+    with np.errstate(all="ignore"):
+        scale = magnitude(gamma / np.sqrt(variance + site.op.eps))
+    return (data + mean) * max(scale, 1) + beta
+
+
+@rule("BatchNorm", weights=(1, 2, 3, 4), bound=_batch_norm_bound, ceiling=FINITE)
 def _batch_norm(ops: Any, site: Site) -> Value:
     # A factor and an offset, which OpenVINO works out once and then folds into a convolution before them.
     x, gamma, beta, mean, variance = site.inputs
     deviation = ops.sqrt(ops.add(variance, number(site.op.eps)))
     scale = ops.divide(number(1) if site.op.fix_gamma else gamma, deviation)
-    shift = ops.subtract(beta, ops.multiply(mean, scale))
+    shift = ops.subtract(beta, opset().multiply(mean, scale))
     scale, shift = (along(vector, site.op.axis, len(site.shape)) for vector in (scale, shift))
-    return ops.add(ops.multiply(x, scale), shift)
+    return ops.add(opset().multiply(x, scale), shift)
 
 
 @rule("L2Normalization")
 def _l2_normalization(ops: Any, site: Site) -> Value:
     rank = len(site.shape)
     axes = {"instance": range(1, rank), "channel": [1], "spatial": range(2, rank)}[site.op.mode]
-    squares = ops.reduce_sum(ops.multiply(site.x, site.x), integers(axes), keep_dims=True)
-    return ops.divide(site.x, ops.sqrt(ops.add(squares, number(site.op.eps))))
+    squares = ops.sum(ops.multiply(site.x, site.x), axes)
+    return ops.divide(site.x, ops.sqrt(ops.add(squares, ops.hide(site.op.eps))))
 
 
-@rule("LeakyReLU", weights=(1,))
+@rule(
+    "LeakyReLU",
+    weights=(1,),
+    objection=lambda op: None if is_ordinary(np.array(op.slope)) else "its slope is extreme",
+    bound=lambda site: site.bounds[0] * max(1, abs(site.op.slope), *site.bounds[1:]),
+    ceiling=FINITE,
+)
 def _leaky_relu(ops: Any, site: Site) -> Value:
     if site.op.act_type == "leaky":
         return ops.prelu(site.x, reshape(number(site.op.slope), [1]))
@@ -71,17 +115,23 @@ def _pooling_objection(op: Any) -> str | None:
         return None
     if op.pool_type != "max" and op.pooling_convention == "full":
         return f"OpenVINO divides differently in {op.pool_type} pooling with pooling_convention='full'"
+    if op.pool_type != "max" and math.prod(op.kernel) > 1024:
+        return "OpenVINO's sum over so large a window is inaccurate"
     if any(pad >= size for pad, size in zip(op.pad, op.kernel, strict=True)):
         return "a window that lies wholly in the padding has no value in OpenVINO"
     return None
 
 
-@rule("Pooling", objection=_pooling_objection)
+def _pooling_bound(site: Site) -> float:
+    return sum_of_all(site) if site.op.global_pool else site.bounds[0] * math.prod(site.op.kernel)
+
+
+@rule("Pooling", objection=_pooling_objection, bound=_pooling_bound, ceiling=FINITE)
 def _pooling(ops: Any, site: Site) -> Value:
     op = site.op
     if op.global_pool:
-        reduce = {"max": ops.reduce_max, "avg": ops.reduce_mean, "sum": ops.reduce_sum}[op.pool_type]
-        return reduce(site.x, integers(range(2, len(site.shape))), keep_dims=True)
+        reduce = {"max": ops.max, "avg": ops.mean, "sum": ops.sum}[op.pool_type]
+        return reduce(site.x, range(2, len(site.shape)))
 
     stride, pad, kernel = list(op.stride), list(op.pad), list(op.kernel)
     if op.pool_type == "max":
@@ -94,12 +144,12 @@ def _pooling(ops: Any, site: Site) -> Value:
         return ops.max_pool(site.x, stride, [1] * len(kernel), pad, ends, kernel).output(0)
     is_sum = op.pool_type == "sum"
     mean = ops.avg_pool(site.x, stride, pad, pad, kernel, not is_sum and op.count_include_pad is False)
-    return ops.multiply(mean, number(math.prod(kernel))) if is_sum else mean
+    return ops.multiply(mean, ops.hide(math.prod(kernel))) if is_sum else mean
 
 
 @rule("softmax", "log_softmax")
 def _softmax(ops: Any, site: Site) -> Value:
-    scores = site.x if site.op.temperature is None else ops.divide(site.x, number(site.op.temperature))
+    scores = site.x if site.op.temperature is None else ops.divide(site.x, ops.hide(site.op.temperature))
     return getattr(ops, site.op.name)(scores, site.op.axis % len(site.shape))
 
 

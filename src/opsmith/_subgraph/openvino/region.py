@@ -1,24 +1,31 @@
 """The operator for a region that OpenVINO runs: when to compile, and how to run without copying."""
 
-import threading
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ... import _core
 from ..._dtypes import DENSE
+from ..._locks import Lock
 from ...ndarray import NDArray
+from ...symbol._graph import Graph
 from ...symbol._program import infer_specs
 from ..cutting import Heads
 from ..job import Facts
 from ..operator import IN_TRAINING, SubgraphOperator
 from ..partition import Unsupported
-from ..recent import RecentCache
-from .package import core, openvino
+from .bounds import NOT_ORDINARY, ORDINARY, is_ordinary
+from .package import compile_model, is_forked, openvino
 from .translation import check_node, translate, weight_inputs
 
 OPERATOR_NAME = "_openvino_subgraph"
+IN_A_FORK = "this process was forked from one that had started OpenVINO, whose threads do not survive that"
 
+# A region keeps its models for this many sets of shapes.
+MOST_SHAPE_SETS = 16
 # Executors with different weights can share a symbol. This many keep a compiled model each.
 MOST_WEIGHT_SETS = 4
 # After this many models in a row that served one run each, the weights that changed become inputs.
@@ -26,26 +33,27 @@ MOST_WASTED_COMPILATIONS = 3
 
 
 class _Model:
-    """A region compiled for one set of shapes, with the weights at the positions `constants` built in."""
+    """A region compiled for one set of shapes, with the inputs at the positions `weights` built in."""
 
-    def __init__(self, region: "CompiledRegion", call: _core.Call, shapes: Any, constants: list[int]) -> None:
+    def __init__(self, region: "CompiledRegion", call: _core.Call, shapes: Any, weights: list[int]) -> None:
         inputs = call.inputs
+        # Extreme weights are read at each run instead, and watched like any other input.
+        constants = {i: inputs[i] for i in weights if is_ordinary(inputs[i]._numpy())}
         self._variables = sorted(set(range(len(region.graph.variables))) - set(constants))
-        self.fingerprint = _core.Fingerprint(region, call, constants)
-        self.addresses = [inputs[position]._address for position in constants]
+        self.fingerprint = _core.Fingerprint(region, call, weights)
+        self.addresses = [inputs[position]._address for position in weights]
         self.threads = _core.thread_count()
         self.runs = 0
 
-        model = translate(region.graph, shapes, {position: inputs[position] for position in constants})
-        settings = {
-            "INFERENCE_PRECISION_HINT": "f32",  # on some processors the default is bfloat16
-            "INFERENCE_NUM_THREADS": self.threads,
-            "ENABLE_CPU_PINNING": False,
-            "PERFORMANCE_HINT": "LATENCY",
-        }
-        self._request = core().compile_model(model, "CPU", settings).create_infer_request()
+        model, numbers, watches = translate(region.graph, shapes, constants)
+        self._request = compile_model(model, self.threads).create_infer_request()
+        for index, number in enumerate(numbers, len(self._variables)):
+            self._request.get_input_tensor(index).data[:] = np.frombuffer(number, np.float32)
+        self._norms = np.zeros((), np.float32)
+        if watches:
+            self._request.set_output_tensor(region.output_count, openvino().Tensor(self._norms, True))
         self._bound: dict[tuple[bool, int], NDArray] = {}  # also keeps the memory alive
-        self._lock = threading.Lock()  # a request serves one thread at a time
+        self._lock = Lock()  # a request serves one thread at a time
 
     def _bind(self, is_output: bool, index: int, array: NDArray) -> None:
         if array._read_only:
@@ -56,7 +64,8 @@ class _Model:
             (self._request.set_output_tensor if is_output else self._request.set_input_tensor)(index, tensor)
             self._bound[is_output, index] = array
 
-    def run(self, call: _core.Call) -> None:
+    def run(self, call: _core.Call) -> bool:
+        """Returns whether the outputs can be trusted."""
         with self._lock:
             for index, position in enumerate(self._variables):
                 self._bind(False, index, _core.input_at(call, position))
@@ -64,6 +73,7 @@ class _Model:
                 self._bind(True, index, array)
             self._request.infer(share_outputs=True)
             self.runs += 1
+            return float(self._norms) <= ORDINARY
 
 
 @dataclass
@@ -75,7 +85,20 @@ class _Variants:
     models: list[_Model] = field(default_factory=list)
     restless: set[int] = field(default_factory=set)  # weights that change too often to be compiled in
     wasted: int = 0  # models in a row that served one run each
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: Lock = field(default_factory=Lock)
+
+
+def _examine(graph: Graph, input_specs: Sequence[Any]) -> _Variants:
+    """Partitioning may have known less than is known now, so check each node again."""
+    found = infer_specs(graph, dict(zip(graph.variables, input_specs, strict=False)))
+    shapes, dtypes, stypes = zip(*(found[value] for value in range(len(found))), strict=True)
+    facts = Facts(shapes, dtypes, frozenset(value for value, stype in enumerate(stypes) if stype != DENSE))
+    for node, *_ in graph.operations:
+        try:
+            check_node(node, graph, facts)
+        except Unsupported as refusal:
+            return _Variants(shapes, f"{node.name}: {refusal}")
+    return _Variants(shapes, None)
 
 
 class CompiledRegion(SubgraphOperator):
@@ -86,33 +109,19 @@ class CompiledRegion(SubgraphOperator):
     def __init__(self, attributes: Mapping[str, str], heads: Heads) -> None:
         super().__init__(OPERATOR_NAME, attributes, heads)
         self._weights = weight_inputs(self.graph)
-        self._variants = RecentCache[_Variants]()
+        self._variants = functools.lru_cache(MOST_SHAPE_SETS)(functools.partial(_examine, self.graph))
 
     def create_backend_state(self, call: _core.Call) -> _Variants:
-        specs = tuple((x.shape, x._dtype, x._stype) for x in call.inputs)
-        return self._variants.get(specs, lambda: self._examine(specs))
-
-    def _examine(self, input_specs: Sequence[Any]) -> _Variants:
-        """Partitioning may have known less than is known now, so check each node again."""
-        found = infer_specs(self.graph, dict(zip(self.graph.variables, input_specs, strict=False)))
-        shapes, dtypes, stypes = zip(*(found[value] for value in range(len(found))), strict=True)
-        facts = Facts(
-            shapes, dtypes, frozenset(value for value, stype in enumerate(stypes) if stype != DENSE)
-        )
-        for node, *_ in self.graph.operations:
-            try:
-                check_node(node, self.graph, facts)
-            except Unsupported as refusal:
-                return _Variants(shapes, f"{node.name}: {refusal}")
-        return _Variants(shapes, None)
+        return self._variants(tuple((x.shape, x._dtype, x._stype) for x in call.inputs))
 
     def run_backend(self, call: _core.Call, backend_state: _Variants) -> str | None:
         if call.training or backend_state.refusal:
             return backend_state.refusal or IN_TRAINING
+        if is_forked():
+            return IN_A_FORK
         with backend_state.lock:
             model = self._model_for(call, backend_state)
-        model.run(call)
-        return None
+        return None if model.run(call) else NOT_ORDINARY
 
     def _model_for(self, call: _core.Call, variants: _Variants) -> _Model:
         """A model whose built-in weights are still those of the call, compiled now if there is none."""
@@ -130,8 +139,8 @@ class CompiledRegion(SubgraphOperator):
 
         # Shared memory can change unseen, so it is read afresh at each run.
         inputs = call.inputs
-        constants = [i for i in self._weights if i not in variants.restless and not inputs[i]._shared]
-        model = _Model(self, call, variants.shapes, constants)
+        weights = [i for i in self._weights if i not in variants.restless and not inputs[i]._shared]
+        model = _Model(self, call, variants.shapes, weights)
         self.activity.compilations += 1
         others = [other for other in variants.models if other.addresses != model.addresses]
         variants.models = [model, *others][:MOST_WEIGHT_SETS]

@@ -1,10 +1,13 @@
 """What a translation rule is, and the table of them all."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
+from .bounds import FINITE, UNBOUNDED
 from .package import openvino
 
 Value = Any  # a node or an output in an OpenVINO model
@@ -18,6 +21,8 @@ class Site(NamedTuple):
     inputs: Sequence[Value]
     input_shapes: Sequence[Dims]
     output_shapes: Sequence[Dims]
+    constants: Sequence[npt.NDArray[Any] | None]  # the inputs that are compiled in
+    bounds: Sequence[float]  # on the inputs' magnitudes
 
     @property
     def x(self) -> Value:
@@ -27,11 +32,30 @@ class Site(NamedTuple):
     def shape(self) -> Dims:
         return self.input_shapes[0]
 
+    @property
+    def is_finite(self) -> bool:
+        return max(self.bounds) < FINITE
+
 
 class Rule(NamedTuple):
-    translate: Callable[[Any, Site], Value | list[Value]]  # its first argument is the opset
+    translate: Callable[[Any, Site], Value | list[Value]]  # its first argument is an Arithmetic
     weights: Sequence[int] = ()  # the inputs that are worth compiling in as constants
     objection: Callable[[Any], str | None] = lambda op: None  # to an operator's attributes
+    bound: Callable[[Site], float] = lambda site: UNBOUNDED  # on the outputs, if the inputs are finite
+    ceiling: float | None = None  # the rule is right only while `bound` is below this. None: for any input
+    terms: Callable[[Any, Sequence[Dims]], int] = lambda op, shapes: 1  # in the longest running total
+
+    def bound_at(self, site: Site) -> float:
+        bound = self.bound(site) if site.is_finite else UNBOUNDED
+        return max(bound, 1) if bound < FINITE else UNBOUNDED
+
+
+def largest_input(site: Site) -> float:
+    return max(site.bounds)
+
+
+def sum_of_all(site: Site) -> float:
+    return site.bounds[0] * math.prod(site.shape) / math.prod(site.output_shapes[0])
 
 
 RULES: dict[str, Rule] = {}

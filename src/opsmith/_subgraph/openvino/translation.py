@@ -1,7 +1,8 @@
 """Decides which nodes OpenVINO may have, and turns a graph of them into an OpenVINO model."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,13 @@ from ...symbol._graph import Graph, Node
 from ..job import Facts
 from ..partition import Unsupported
 from . import elementwise, network  # noqa: F401 (they fill RULES)
+from .arithmetic import Arithmetic
+from .bounds import ORDINARY, UNBOUNDED, magnitude
 from .package import openvino
-from .rules import RULES, Site, Value, opset, reshape
+from .rules import RULES, Site, Value, integers, reshape
+
+# OpenVINO keeps one float32 total in a matrix product, and the rounding errors of more terms would show.
+MOST_TERMS = 2**15
 
 _LEFT_OUT = dict.fromkeys(
     ("_mod", "_mod_scalar", "_rmod_scalar", "broadcast_mod"),
@@ -38,6 +44,9 @@ def check_node(node: Node, graph: Graph, facts: Facts) -> None:
             raise Unsupported("it reads a sparse array")
         if shape is not None and (not shape or 0 in shape):
             raise Unsupported(f"it uses an array of shape {shape}")
+    shapes: list[Any] = [facts.shapes[graph.values[entry]] for entry in node.inputs]
+    if all(shapes) and (terms := RULES[node.definition.name].terms(node.op, shapes)) > MOST_TERMS:
+        raise Unsupported(f"OpenVINO's sum of {terms} products is inaccurate")
 
 
 def weight_inputs(graph: Graph) -> list[int]:
@@ -53,28 +62,53 @@ def weight_inputs(graph: Graph) -> list[int]:
     ]
 
 
-def translate(graph: Graph, shapes: Sequence[Any], constants: Mapping[int, NDArray]) -> Any:
-    """`shapes` go by value, and `constants` by input. The model's parameters are the other inputs."""
-    ops = opset()
-    values: dict[int, Value] = {}
-    parameters = []
-    for position, value in enumerate(graph.variables.values()):
-        if position in constants:
-            values[value] = ops.constant(constants[position]._numpy())
-        else:
-            values[value] = ops.parameter(list(shapes[value]), np.float32)
-            parameters.append(values[value])
+class Translation(NamedTuple):
+    model: Any
+    numbers: list[bytes]  # for the model's last parameters: one float32 each
+    watches: bool  # if so, the model's last output is the sum of the watched values' norms
+
+
+def translate(graph: Graph, shapes: Sequence[Any], constants: Mapping[int, NDArray]) -> Translation:
+    """`shapes` go by value, and `constants` by input. The model's first parameters are the other inputs."""
+    ops = Arithmetic()
+    variables = list(graph.variables.values())
+    arrays = {variables[position]: array._numpy() for position, array in constants.items()}
+    parameters = {v: ops.parameter(list(shapes[v]), np.float32) for v in variables if v not in arrays}
+    values = parameters | {value: ops.constant(array) for value, array in arrays.items()}
+    bounds = dict.fromkeys(parameters, UNBOUNDED) | {v: magnitude(array) for v, array in arrays.items()}
+    norms: list[Value] = []
+
+    def watch(candidates: Sequence[int]) -> None:
+        for value in candidates:
+            if bounds[value] > ORDINARY:
+                norms.append(ops.reduce_l2(values[value], integers(range(len(shapes[value])))))
+                bounds[value] = ORDINARY
 
     for node, op, inputs, outputs in graph.operations:
         assert node.definition is not None
+        rule = RULES[node.definition.name]
         site = Site(
-            op, [values[v] for v in inputs], [shapes[v] for v in inputs], [shapes[v] for v in outputs]
+            op,
+            [values[v] for v in inputs],
+            [shapes[v] for v in inputs],
+            [shapes[v] for v in outputs],
+            [arrays.get(v) for v in inputs],
+            [bounds[v] for v in inputs],
         )
-        translated = RULES[node.definition.name].translate(ops, site)
+        if rule.ceiling and rule.bound_at(site) > rule.ceiling:
+            watch(inputs)
+            site = site._replace(bounds=[bounds[v] for v in inputs])
+        translated = rule.translate(ops, site)
         for value, result in zip(
             outputs, translated if isinstance(translated, list) else [translated], strict=True
         ):
             values[value] = result if tuple(result.shape) == shapes[value] else reshape(result, shapes[value])
+            bounds[value] = rule.bound_at(site)
+        if rule.ceiling and rule.bound_at(site) > rule.ceiling:
+            watch(outputs)  # ordinary inputs are not enough, as when a BatchNorm's variance is one of them
+
     # OpenVINO takes a result that is directly a parameter for the same tensor, and would never copy it.
-    results = [ops.result(reshape(values[value], shapes[value])) for value in graph.outputs]
-    return openvino().Model(results, parameters)
+    results = [reshape(values[value], shapes[value]) for value in graph.outputs]
+    results += [functools.reduce(ops.add, norms)] if norms else []
+    model = openvino().Model(list(map(ops.result, results)), [*parameters.values(), *ops.hidden.values()])
+    return Translation(model, list(ops.hidden), bool(norms))

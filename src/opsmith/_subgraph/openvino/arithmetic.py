@@ -1,0 +1,111 @@
+"""OpenVINO's operators, with those replaced that would not give the runtime's answers."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .rules import Value, integers, number, opset, reshape
+
+# A sum takes this many terms at a time. The rounding errors of one running float32 total grow without limit.
+BLOCK = 128
+
+
+class Arithmetic:
+    """Builds one model. Any name that it lacks is that of OpenVINO's own operator."""
+
+    def __init__(self) -> None:
+        self.hidden: dict[bytes, Value] = {}  # parameters of the model, by the float32 that each must be fed
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(opset(), name)
+
+    def hide(self, value: float) -> Value:
+        """A number that the compiler cannot see.
+
+        It takes constants for real numbers: `(x - a) * b` becomes `x * b - a * b`, which cancels, and
+        `x * a * b` becomes `x * (a * b)`, which can overflow.
+        """
+        key = number(value).data.tobytes()
+        if key not in self.hidden:
+            self.hidden[key] = opset().parameter([1], np.float32)
+        return self.hidden[key]
+
+    def rounded(self, x: Value) -> Value:
+        """Keeps the operator that made `x` from being merged with the next one."""
+        return opset().multiply(x, self.hide(1))
+
+    def multiply(self, x: Value, y: Value) -> Value:
+        # Merged into a sum, a product is not rounded. Then x * x - x * x can be negative.
+        return self.rounded(opset().multiply(x, y))
+
+    def divide(self, x: Value, y: Value) -> Value:
+        quotient = opset().divide(x, y)
+        quotient.get_rt_info()["nonconvertable_divide_0"] = True  # or it becomes x * (1 / y)
+        return quotient
+
+    def maximum(self, x: Value, y: Value) -> Value:
+        return self._with_nan_of(x, opset().maximum(x, y))
+
+    def minimum(self, x: Value, y: Value) -> Value:
+        return self._with_nan_of(x, opset().minimum(x, y))
+
+    def _with_nan_of(self, x: Value, result: Value) -> Value:
+        return self.select(self.equal(x, x), result, x)
+
+    def clip(self, x: Value, low: float, high: float) -> Value:
+        raised = self.select(self.less(x, self.hide(low)), self.hide(low), x)
+        return self.select(self.greater(x, self.hide(high)), self.hide(high), raised)
+
+    def exp(self, x: Value) -> Value:
+        # OpenVINO's own jumps to 0 and to infinity too early. Half of the exponent stays clear of both.
+        root = opset().exp(opset().multiply(x, self.hide(0.5)))
+        return self._with_nan_of(x, self.multiply(root, root))
+
+    def sigmoid(self, x: Value) -> Value:
+        return self.divide(self.hide(1), self.add(self.hide(1), self.exp(self.negative(x))))
+
+    def softplus(self, x: Value) -> Value:
+        small = self.exp(self.negative(self.absolute(x)))
+        # log(1 + small), corrected for the part of `small` that the addition loses.
+        total = self.add(self.hide(1), small)
+        lost = self.subtract(small, self.subtract(total, self.hide(1)))
+        return self.add(self.maximum(x, self.hide(0)), self.add(self.log(total), self.divide(lost, total)))
+
+    def sum(self, x: Value, axes: Sequence[int]) -> Value:
+        """Keeps the axes, with length 1."""
+        if math.prod(x.shape[axis] for axis in axes) <= BLOCK:
+            return self.rounded(self.reduce_sum(x, integers(axes), keep_dims=True))
+        for axis in axes:
+            while x.shape[axis] > BLOCK:
+                x = self._sum_blocks(x, axis)
+            x = self.sum(x, [axis])
+        return x
+
+    def _sum_blocks(self, x: Value, axis: int) -> Value:
+        """Shortens an axis by a factor of up to BLOCK."""
+        shape, length = list(x.shape), x.shape[axis]
+        shape[axis] = blocks = math.ceil(length / BLOCK)
+        rows = reshape(x, [math.prod(shape[:axis]), length, -1])
+        if padding := -length % blocks:
+            rows = self.pad(rows, integers([0, 0, 0]), integers([0, padding, 0]), "constant")
+        return reshape(self.sum(reshape(rows, [rows.shape[0], (length + padding) // blocks, -1]), [1]), shape)
+
+    def mean(self, x: Value, axes: Sequence[int]) -> Value:
+        return self.divide(self.sum(x, axes), self.hide(math.prod(x.shape[axis] for axis in axes)))
+
+    def max(self, x: Value, axes: Sequence[int]) -> Value:
+        """Passes over NaN, as `min` does."""
+        return self.reduce_max(x, integers(axes), keep_dims=True)
+
+    def min(self, x: Value, axes: Sequence[int]) -> Value:
+        return self.reduce_min(x, integers(axes), keep_dims=True)
+
+    def softmax(self, x: Value, axis: int) -> Value:
+        weights = self.exp(self.subtract(x, self.max(x, [axis])))
+        return self.divide(weights, self.sum(weights, [axis]))
+
+    def log_softmax(self, x: Value, axis: int) -> Value:
+        shifted = self.subtract(x, self.max(x, [axis]))
+        return self.subtract(shifted, self.log(self.sum(self.exp(shifted), [axis])))
