@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -213,6 +214,30 @@ for attempt in (lambda: mx.sym.var("x").optimize_for("openvino"), lambda: loaded
         print(error)
 """
     assert run_python(code, os.environ).count("pip install 'opsmith[openvino]'") == 2
+
+
+FLUSHING = """
+import ctypes
+import numpy as np
+import opsmith as mx
+
+libm, mode = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+tiny = mx.nd.array(np.full(1_000_000, 1e-40, np.float32))
+compiled = (mx.sym.var("x") * 2).optimize_for("openvino")
+for flushing in (0x8040, 0):  # two bits of MXCSR, which ends the structure
+    libm.fegetenv(mode)
+    mode[7] = mode[7] & ~0x8040 | flushing
+    libm.fesetenv(mode)
+    result = compiled.eval(x=tiny)[0].asnumpy()
+    libm.fegetenv(mode)
+    assert mode[7] & 0x8040 == flushing
+assert result.all()
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="sets a register of x86")
+def test_the_callers_floating_point_mode_is_neither_changed_nor_remembered():
+    run_python(FLUSHING, os.environ)
 
 
 FORKING = """

@@ -1,4 +1,7 @@
 // What opsmith/_subgraph needs of the core: a library's partitioners, passes and subgraph operators.
+#include <cfenv>
+#include <memory>
+
 #include "bindings.h"
 #include "extension/graph_backends.h"
 #include "extension/provider.h"
@@ -19,6 +22,14 @@ using extension::Strategy;
 struct SubgraphKernel {
   std::shared_ptr<Operator> op;
 };
+
+py::object in_default_float_mode(const py::function& function) {
+  std::fenv_t callers;
+  std::fegetenv(&callers);
+  const std::unique_ptr<std::fenv_t, int (*)(const std::fenv_t*)> restore(&callers, std::fesetenv);
+  std::fesetenv(FE_DFL_ENV);
+  return function();
+}
 
 void bind_graph_backends(py::module_& module) {
   py::classh<Selector>(module, "ExtensionSelector")
@@ -72,6 +83,7 @@ void bind_subgraphs(py::module_& module) {
       .def(py::init<const Operator&, const Call&, const std::vector<int>&>())
       .def("changed", &Fingerprint::changed);
 
+  module.def("in_default_float_mode", in_default_float_mode);
   // Quicker than `call.inputs[position]`, which makes a Python object of every input.
   module.def("input_at", [](const Call& call, size_t position) { return call.inputs.at(position); });
   module.def("infer_output_stypes", [](Operator& op, std::vector<int> inputs) {

@@ -119,9 +119,15 @@ class CompiledRegion(SubgraphOperator):
             return backend_state.refusal or IN_TRAINING
         if is_forked():
             return IN_A_FORK
-        with backend_state.lock:
-            model = self._model_for(call, backend_state)
-        return None if model.run(call) else NOT_ORDINARY
+        # OpenVINO's threads keep the mode of their first caller, also for later models. If that one flushed
+        # subnormal numbers to zero, they would go on doing so.
+        is_trusted = _core.in_default_float_mode(lambda: self._run(call, backend_state))
+        return None if is_trusted else NOT_ORDINARY
+
+    def _run(self, call: _core.Call, variants: _Variants) -> bool:
+        with variants.lock:
+            model = self._model_for(call, variants)
+        return model.run(call)
 
     def _model_for(self, call: _core.Call, variants: _Variants) -> _Model:
         """A model whose built-in weights are still those of the call, compiled now if there is none."""
