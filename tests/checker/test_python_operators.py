@@ -63,6 +63,9 @@ def correct_operators():
     def sort_gradient(dy, x, y):
         return np.take_along_axis(dy, x.argsort(stable=True).argsort(), -1)
 
+    def is_middle(x):
+        return (x.argsort(None, stable=True).argsort() == x.size // 2).reshape(x.shape)
+
     def rows_shape(table, indices):
         assert len(table) == 2
         return [*indices, table[1]]
@@ -82,6 +85,10 @@ def correct_operators():
         "arcsin": (np.arcsin, lambda dy, x, y: dy / np.sqrt(1 - x * x)),
         "tan": (np.tan, lambda dy, x, y: dy * (1 + y * y)),
         "dropout": (lambda x: x * (np.random.random(x.shape) < 0.5), lambda dy, x, y: dy * (y != 0)),
+        "median": (
+            lambda x: np.full_like(x, x[is_middle(x)].sum()),
+            lambda dy, x, y: dy.sum() * is_middle(x),
+        ),
         "rows": (lambda table, indices: table[indices], rows_gradient, 2, rows_shape),
     }
 
@@ -90,6 +97,72 @@ def correct_operators():
 def test_a_correct_gradient_raises_no_alarm(check, name):
     report = check(define(name, *correct_operators()[name]))
     assert report.ok and gradient_row(report).status == "passed", report
+
+
+# Functions whose rounding is far coarser than their size suggests, or whose slopes are extreme.
+DELICATE = {
+    "versine": (lambda x: 1 - np.cos(0.05 * x), lambda x: 0.05 * np.sin(0.05 * x)),
+    "log_cosh": (lambda x: np.log(np.cosh(0.01 * x)), lambda x: 0.01 * np.tanh(0.01 * x)),
+    "magnified": (lambda x: 1e4 * np.log(np.cosh(0.01 * x)), lambda x: 100 * np.tanh(0.01 * x)),
+    "stair_on_a_ramp": (lambda x: (x + 1e4) - 1e4 + x, lambda x: 2 + 0 * x),
+    "hypotenuse": (lambda x: np.sqrt(x * x + 1e4) - 100, lambda x: x / np.sqrt(x * x + 1e4)),
+    "tiny": (lambda x: 1e-12 * x * x, lambda x: 2e-12 * x),
+    "huge": (lambda x: 1e12 * np.sin(x), lambda x: 1e12 * np.cos(x)),
+    "ripple": (lambda x: np.sin(1000 * x), lambda x: 1000 * np.cos(1000 * x)),
+    "saturated": (lambda x: np.tanh(5 * x), lambda x: 5 / np.cosh(5 * x) ** 2),
+    "dead_zone": (lambda x: x - np.clip(x, -0.5, 0.5), lambda x: np.abs(x) > 0.5),
+    # These have no finite slope at 0, so their backward need give none.
+    "cube_root": (np.cbrt, lambda x: 1 / (3 * np.cbrt(x) ** 2)),
+    "root_of_size": (lambda x: np.sqrt(np.abs(x)), lambda x: np.sign(x) / (2 * np.sqrt(np.abs(x)))),
+    "entropy": (lambda x: x * np.log(np.abs(x) + (x == 0)), lambda x: np.log(np.abs(x)) + 1),
+}
+
+
+def with_dtype(name, function, slope, dtype):
+    """An operator that is checked in this dtype alone, since the finer one would find every mistake."""
+
+    def forward(x):
+        assert x.dtype == dtype
+        return function(x)
+
+    return define(name, forward, lambda dy, x, y: dy * slope(x))
+
+
+@pytest.mark.parametrize("name", DELICATE)
+def test_a_delicate_gradient_raises_no_alarm(check, name):
+    function, slope = DELICATE[name]
+    report = check(define(name, function, lambda dy, x, y: dy * slope(x)))
+    assert report.ok and gradient_row(report).status == "passed", report
+
+
+@pytest.mark.parametrize("name", DELICATE)
+def test_a_delicate_gradient_may_not_be_off_by_three_percent(check, name):
+    function, slope = DELICATE[name]
+    report = check(with_dtype(name, function, lambda x: 1.03 * slope(x), np.float32), (3, 5))
+    assert [finding.check for finding in report.findings] == ["gradient"], report
+
+
+def test_a_forward_that_rounding_has_flattened_is_neither_accused_nor_passed(check):
+    name = with_dtype("flat", lambda x: np.log(np.cosh(1e-5 * x)), lambda x: 1e-10 * x, np.float32)
+    report = check(name, np.array([0.5, -1, 2], np.float32))
+    assert report.ok and gradient_row(report).status == "not run", report
+
+
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (lambda x: x + 1e4, np.zeros_like),
+        (lambda x: np.maximum(x, 0), lambda x: np.where(x > 0, 1, 0.01)),
+        (DELICATE["dead_zone"][0], np.ones_like),
+    ],
+)
+def test_an_output_that_stands_still_hides_no_mistake(check, function, slope):
+    report = check(with_dtype("still", function, slope, np.float32), (3, 5))
+    assert [finding.check for finding in report.findings] == ["gradient"], report
+
+
+def test_values_outside_the_domain_raise_no_alarm(check):
+    assert check("log", [-1, 0, 2]).ok
 
 
 def test_a_wrong_gradient_is_found_by_either_name():

@@ -1,11 +1,11 @@
 """The checker. It runs an operator in a child process, on guarded memory, and reports its mistakes.
 
-The parent decides what to try in examination.py, with inputs from shapes.py and cases.py. It sends each
-experiment to the child through session.py and child.py, and faults.py reads what a crash leaves behind.
-ledger.py collects the outcomes for report.py. mistakes.py lists all that can be found.
+The parent decides what to try in examination.py, with inputs from shapes.py, cases.py and attributes.py. It
+sends each experiment to the child through session.py and child.py, and faults.py reads what a crash leaves
+behind. ledger.py collects the outcomes for report.py. mistakes.py lists all that can be found.
 
-The child (worker.py) runs the operator on rig.py. The experiments are in search.py, memory.py, gradient.py,
-dtypes.py and requests.py.
+The child (worker.py) runs the operator on rig.py. The experiments are in search.py, memory.py, gradient.py
+(with slopes.py), history.py, dtypes.py and requests.py.
 """
 
 import numbers
@@ -36,8 +36,9 @@ def check(op: object, /, *inputs: Any, **attrs: Any) -> Report:
     """Look for an operator's mistakes: in memory, in its gradient, in its inference and in its dtypes.
 
     ``op`` is a name or a function of ``mx.nd``, and the keywords are its attributes. The inputs are arrays,
-    or shapes as tuples. Without any, the checker finds some that the operator accepts. The operator runs in
-    another process, so that a crash or an endless loop is only a finding, and your arrays stay as they are.
+    or shapes as tuples. Without any, the checker finds some that the operator accepts. It also tries other
+    values for each declared attribute that you leave at its default. The operator runs in another process, so
+    that a crash or an endless loop is only a finding, and your arrays stay as they are.
 
     >>> report = mx.check("clip", a_min=-1, a_max=1)
     >>> report.ok, report.findings

@@ -1,6 +1,6 @@
 """The inputs of one trial, and how their values are made up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +23,7 @@ DOMAINS: dict[str, Callable[[Array], Array]] = {
     "0 and 1": np.round,
 }
 USUAL_DOMAIN, WIDE_DOMAIN = next(iter(DOMAINS)), "from -8 to 8"
+SPECIAL_VALUES = (0, 1, -1)  # at which formulas tend to divide by zero
 _ALL_DOMAINS: dict[str, Callable[[Array], Array]] = {**DOMAINS, WIDE_DOMAIN: lambda unit: 16 * unit - 8}
 
 
@@ -47,12 +48,36 @@ class Case:
     def cast(self, dtypes: Codes) -> "Case":
         return replace(self, arrays=tuple(map(_cast, self.arrays, dtypes)))
 
-    def __str__(self) -> str:
-        specs = ", ".join(
+    def disturbed(self) -> "Case":
+        """Other values of the same shapes. Whole numbers after the first input may be indices, and stay."""
+        arrays = [
+            np.array(np.roll(array, 1) * 0.75, array.dtype)
+            if index == 0 or np.any(array != np.round(array))
+            else array
+            for index, array in enumerate(self.arrays)
+        ]
+        return replace(self, arrays=tuple(arrays))
+
+    def special_points(self, value: int) -> Iterator[tuple["Case", int]]:
+        """The value in one place, and then in all. Each case comes with how many elements to compare."""
+        everywhere = replace(self, origin=f"every float is {value}")
+        for index, array in enumerate(map(np.copy, self.arrays)):
+            if array.dtype.kind == "f":
+                array.flat[0] = value
+                origin = f"{self.origin}, but input {index} starts with {value}"
+                yield replace(self.with_array(index, array), origin=origin), 1
+                everywhere = everywhere.with_array(index, np.full_like(array, value))
+        yield everywhere, 0  # among ties, moving one element says little, so the gradient need only be finite
+
+    @property
+    def specs(self) -> str:
+        return ", ".join(
             f"{'' if stype == DENSE else STYPES[stype] + ' '}{array.dtype} {array.shape}"
             for array, stype in zip(self.arrays, self.stypes, strict=True)
         )
-        text = f"{specs}; {self.origin}" if specs else "none"
+
+    def __str__(self) -> str:
+        text = f"{self.specs}; {self.origin}" if self.arrays else "none"
         return text if self.training else f"{text}; not training"
 
 

@@ -26,12 +26,6 @@ LOADING_TIMEOUT = 120.0  # a Python operator may import a whole framework
 MOST_OUTPUT = 1 << 16  # bytes that are read of what the child printed or logged
 
 
-class Reply(NamedTuple):
-    outcome: Outcome
-    events: list[faults.Event]
-    last_inputs: str  # what inference was last asked about
-
-
 class _Progress(NamedTuple):
     """What Rig.announce wrote last."""
 
@@ -47,6 +41,7 @@ class Child:
         self._timeout = _settings.check_timeout()
         self._resources = ExitStack()
         self.is_running = False
+        self.is_tainted = False  # its memory may be damaged
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +50,7 @@ class Child:
         self.stop()
 
     def stop(self) -> None:
-        self.is_running = False
+        self.is_running = self.is_tainted = False
         self._resources.close()
 
     def _start(self) -> None:
@@ -77,7 +72,7 @@ class Child:
         self._resources.callback(self._process.kill)
         self.is_running = True
 
-    def run(self, experiment: Callable[..., Outcome], *arguments: Any) -> Reply:
+    def run(self, experiment: Callable[..., Outcome], *arguments: Any) -> tuple[Outcome, list[faults.Event]]:
         """Call `experiment(rig, *arguments)` in the child."""
         if not self.is_running:
             self._start()
@@ -90,10 +85,10 @@ class Child:
         if isinstance(answer, Exception):  # a fault of the checker's own
             raise answer
         events, output = faults.parse(_drain(self._faults)), _drain(self._output)
-        _, step, inputs = self._read_progress()
         if answer is not None:
-            return Reply(answer, events, inputs)
+            return answer, events
 
+        _, step, inputs = self._read_progress()
         status = self._process.poll()
         self.stop()
         if status is None:
@@ -101,7 +96,7 @@ class Child:
             symptom = Symptom(Mistake.HANG, step, "", what)
         else:
             symptom = faults.death(step, status, events, output)
-        return Reply(Outcome([symptom], fatal_step=step), events, inputs)
+        return Outcome([symptom], fatal_step=step, inputs=inputs), events
 
     def _read_progress(self) -> _Progress:
         text = os.pread(self._progress.fileno(), PROGRESS_BYTES, 0).decode(errors="replace")

@@ -10,7 +10,7 @@ import numpy as np
 
 from .cases import Array, Case, Codes
 from .mistakes import Mistake, Outcome, Symptom
-from .rig import Rig, position, position_text
+from .rig import Rig, position
 
 
 def _reinterpreted(values: Array, like: Array) -> Array:
@@ -49,14 +49,13 @@ def compare_dtypes(rig: Rig, case: Case, trusted: list[Codes], with_backward: bo
                 # Integer arithmetic may differ for good reasons, so it takes proof.
                 wrong = np.asarray(np.abs(got.astype(np.float64) - expected) >= 1)
                 wrong &= step == "forward" and wrong.any() and _as_if_floats(rig, case, trusted, label, got)
-            elif got.dtype.kind == "f":
-                wrong = _wrong_floats(got, expected.astype(np.float64))
             else:
-                wrong = _wrong_floats(got.astype(np.float64), expected.astype(np.float64))
+                floats = got if got.dtype.kind == "f" else got.astype(np.float64)
+                wrong = _wrong_floats(floats, expected.astype(np.float64))
             if wrong.any():
                 at = position(wrong)
                 what = (
-                    f"Element {position_text(at)} of {rig.title(label)} is {got[at]:.6g}, where the same "
+                    f"Element {list(at)} of {rig.title(label)} is {got[at]:.6g}, where the same "
                     f"values as {reference_case.arrays[0].dtype} give {expected[at]:.6g}."
                 )
                 return Outcome([Symptom(Mistake.MISREAD, step, label, what)])

@@ -1,16 +1,19 @@
 """Decides which experiments to run on an operator, and what their outcomes mean together."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
-from .._default_backward import is_from_default_backward
 from .._dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
-from . import dtypes, gradient, memory, requests, worker
-from .cases import DOMAINS, USUAL_DOMAIN, WIDE_DOMAIN, Case, Codes, made_up
+from .._wording import listed
+from . import dtypes, gradient, history, memory, requests, worker
+from .attributes import other_values
+from .cases import DOMAINS, SPECIAL_VALUES, USUAL_DOMAIN, WIDE_DOMAIN, Case, Codes, made_up
 from .child import Child
 from .ledger import Ledger
 from .mistakes import Mistake, Outcome, Symptom
 from .report import Report
-from .rig import Placement
+from .rig import NO_BACKWARD, Placement
 from .search import Shapes
 from .session import GiveUp, Job, Session
 from .shapes import InputFinder
@@ -25,21 +28,17 @@ _SIGNS_OF_MISREADING = (
 )
 # After these, results cannot be compared with anything.
 _SPOILERS = (Mistake.UNREPEATABLE, Mistake.UNWRITTEN, Mistake.UNSET)
-# The words of the core and of CustomOp too.
-_NO_BACKWARD = "the operator has no backward"
 SLOW_SECONDS = 0.05  # for one forward on a few hundred elements; a large input might pass for an endless loop
 
 
 def examine(child: Child, job: Job) -> Report:
     ledger = Ledger(job.name, job.attributes)
-    session = None
     try:
-        session = Session(child, job, ledger)
-        _Examination(session, job, ledger).run()
+        _Examination(child, job, ledger).run()
     except GiveUp as reason:
         ledger.obstacle = str(reason)
     report = ledger.report()
-    if report.findings or (session and session.is_tainted):
+    if report.findings or child.is_tainted:
         child.stop()  # the next operator must not pay for this one's mistakes
     return report
 
@@ -48,9 +47,8 @@ def _shows(outcome: Outcome, mistakes: tuple[Mistake, ...]) -> bool:
     return any(symptom.mistake in mistakes for symptom in outcome.symptoms)
 
 
-def _means_no_backward(error: str) -> bool:
-    """Whether a state or a Python operator has a backward shows only when that is called."""
-    return _NO_BACKWARD in error or is_from_default_backward(error)
+def _size(case: Case) -> int:
+    return sum(array.size for array in case.arrays)
 
 
 def _may_be_misalignment(outcome: Outcome) -> bool:
@@ -60,15 +58,16 @@ def _may_be_misalignment(outcome: Outcome) -> bool:
 
 
 class _Examination:
-    """First finds one case that works, the model. Then varies its dtypes, and then its shapes and values."""
+    """First finds one case that works, the model. Then varies its dtypes, shapes, values and attributes."""
 
-    def __init__(self, session: Session, job: Job, ledger: Ledger) -> None:
-        self._session, self._job, self._ledger = session, job, ledger
+    def __init__(self, child: Child, job: Job, ledger: Ledger) -> None:
+        self._child, self._job, self._ledger = child, job, ledger
+        session = self._session = Session(child, job, ledger)
         self._finder = InputFinder(session, ledger)
         self._with_backward = True
         self._placement = Placement.AT_END
         self._domain = USUAL_DOMAIN
-        self._working_cases: list[Case] = []
+        self._sound: dict[str, list[Case]] = {"forward": [], "backward": []}  # with results to compare
         self._errors: dict[str, dict[str, str]] = {"forward": {}, "backward": {}}  # by step and inputs
         if not session.facts.has_backward:
             self._drop_backward()
@@ -85,8 +84,28 @@ class _Examination:
             if model is not None:
                 trusted = self._examine_dtypes(model, accepted)
                 self._examine_shapes(model, shape_lists, trusted, vary=not given)
+                self._examine_special_points()
+                self._examine_history({})
         finally:
             self._settle_errors()
+        if model is not None:
+            self._examine_attributes(self._like(model, trusted[0]))
+
+    def run_briefly(self, model: Case, defaults: dict[str, str]) -> bool:
+        """One case like the model, which worked with the `defaults`. False if forward returns on none."""
+        is_alike = len(model.arrays) == self._session.facts.input_count
+        if self._job.case and not is_alike:
+            return False
+        shape_lists = self._finder.like(model.shapes, is_fixed=bool(self._job.case or self._job.shapes))
+        case = self._first_working_case(
+            shape_lists, self._finder.dtypes(model.dtypes if is_alike else None)[:1]
+        )
+        if case is not None:
+            self._examine_case(case)
+            self._examine_special_points()
+            self._examine_history(defaults)
+            self._settle_errors()
+        return case is not None
 
     # Choosing inputs
 
@@ -144,11 +163,11 @@ class _Examination:
 
     def _drop_backward(self) -> None:
         self._with_backward = False
-        self._ledger.skipped["gradient"] = _NO_BACKWARD
+        self._ledger.skipped["gradient"] = NO_BACKWARD
 
     def _record(self, outcome: Outcome, case: Case) -> None:
         self._ledger.record(outcome, str(case))
-        self._ledger.tried.append(str(case))
+        self._ledger.tried.append(self._ledger.full(str(case)))
         for step, error in outcome.errors.items():
             self._errors["backward" if step == "backward" else "forward"].setdefault(str(case), error)
 
@@ -161,7 +180,7 @@ class _Examination:
             earlier, with_backward = outcome.symptoms, False
             outcome = self._session.run(memory.compare_runs, case, with_backward)
             outcome.skipped["gradient"] = "backward did not return"
-        if _means_no_backward(outcome.errors.get("backward", "")):
+        if outcome.errors.get("backward") == NO_BACKWARD:  # for a state, only a call can tell
             del outcome.errors["backward"]
             self._drop_backward()
         if not outcome.fatal_step and set(outcome.errors) <= {"backward"}:
@@ -196,15 +215,16 @@ class _Examination:
         has_backward = memory_outcome.has_finished("backward")
         if memory_outcome.has_finished("forward"):
             self._record(self._session.run(requests.try_requests, case, has_backward), case)
+            self._sound["forward"].append(case)
         if has_backward and all(array.size for array in case.arrays):
-            self._record(self._session.run(gradient.compare_gradient, case, self._job.case is not None), case)
+            sample = gradient.ALL_ELEMENTS_UP_TO if self._job.case else None
+            self._record(self._session.run(gradient.compare_gradient, case, sample), case)
+            self._sound["backward"].append(case)
 
     def _examine_case(self, case: Case) -> None:
         outcome = self._examine_memory(case)
         self._record(outcome, case)
         self._examine_results(case, outcome)
-        if outcome.has_finished("forward"):
-            self._working_cases.append(case)
 
     def _examine_dtypes(self, model: Case, accepted: list[Codes]) -> list[Codes]:
         """Run with each dtype, and return those worth trying with other shapes."""
@@ -308,7 +328,7 @@ class _Examination:
 
         for shapes in self._finder.awkward(model.shapes[0]):
             examine_with(shapes, main)
-        largest = max(self._working_cases, key=lambda case: case.arrays[0].size, default=model)
+        largest = max(self._sound["forward"], key=_size, default=model)
         trial = self._session.run(worker.try_forward, largest)
         if isinstance(trial, worker.Trial) and trial.seconds > SLOW_SECONDS:
             self._ledger.notes.append("The operator is slow, so it was not tried with a large input.")
@@ -316,19 +336,71 @@ class _Examination:
         for shapes in self._finder.large(model.shapes[0]):
             examine_with(shapes, main)
 
+    def _examine_special_points(self) -> None:
+        for model, value in product(() if self._job.case else self._sound["backward"][:1], SPECIAL_VALUES):
+            for case, sample in model.special_points(value):
+                outcome = self._session.run(gradient.compare_gradient, case, sample)
+                if outcome.has_met_pole or "forward" in outcome.errors:
+                    break  # the operator has no derivative at this value, and owes none
+                self._record(outcome, case)
+
+    def _examine_history(self, defaults: dict[str, str]) -> None:
+        """Calls after and beside each other. Then backward after a forward that was not its own."""
+        if largest := max(self._sound["forward"], key=_size, default=None):  # long calls overlap best
+            self._record(self._session.run(history.repeat_forward, largest), largest)
+        if not self._sound["backward"]:
+            return
+        model, *rest = self._sound["backward"]
+        others = [model.disturbed(), *(case for case in rest if case.shapes != model.shapes)]
+        trials = [(other, {}, f"other values of {other.specs}") for other in others]
+        for other, attributes, text in trials + [(model, defaults, "the default attributes")] * bool(
+            defaults
+        ):
+            outcome = self._session.run(history.interleave, model, other, attributes)
+            self._ledger.record(outcome, f"{model}; then a forward with {text}")
+            if outcome.symptoms:
+                return
+
+    def _examine_attributes(self, model: Case) -> None:
+        """Each that the caller did not give, and then all together, since one may switch another on."""
+        defaults = {
+            each.name: each.default for each in self._session.facts.defaults if each.default is not None
+        }
+
+        def is_accepted(chosen: dict[str, str]) -> bool:
+            self._ledger.chosen = ", ".join(f"{name}={text}" for name, text in chosen.items())
+            job = replace(self._job, attributes=self._job.attributes | chosen)
+            with suppress(GiveUp):
+                return _Examination(self._child, job, self._ledger).run_briefly(model, defaults)
+            return False
+
+        together: dict[str, str] = {}
+        for attribute in self._session.facts.defaults:
+            for candidates in other_values(attribute):
+                accepted = (chosen for text in candidates if is_accepted(chosen := {attribute.name: text}))
+                together |= next(accepted, {})
+        if len(together) > 1:
+            is_accepted(together)
+        if untried := [name for name in defaults if name not in together]:
+            self._ledger.notes.append(
+                f"Only the default was tried for {listed(untried)}. To check another value, pass it."
+            )
+
     def _settle_errors(self) -> None:
         """A step may refuse some inputs with an error, but not all of them, and not the user's own."""
         for step, errors in self._errors.items():
             if not errors:
                 continue
             inputs, error = next(iter(errors.items()))
-            if ("completion", step) not in self._ledger.covered or inputs == str(self._job.case):
+            if ("completion", step) not in self._ledger.covered or (
+                inputs == str(self._job.case) and not self._ledger.chosen
+            ):
                 what = f"{step.capitalize()} fails on inputs that inference accepts: {error}"
                 self._ledger.add(Symptom(Mistake.ERROR, step, "", what), inputs)
                 self._ledger.skipped.setdefault("gradient", f"{step} fails")
             else:
                 others = f" and {len(errors) - 1} more" if len(errors) > 1 else ""
                 self._ledger.notes.append(
-                    f"{step.capitalize()} refuses {inputs.partition(';')[0]}{others}, "
+                    f"{step.capitalize()} refuses {self._ledger.full(inputs.partition(';')[0])}{others}, "
                     f"which inference accepts: {error}"
                 )

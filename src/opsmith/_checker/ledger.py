@@ -5,6 +5,11 @@ from .mistakes import CHECKS, Mistake, Outcome, Symptom
 from .report import Check, Finding, Report
 
 _IN_BOTH_STEPS = ("completion", "bounds", "outputs", "inputs", "repeatability", "requests")
+_FORMULA = (Mistake.GRADIENT, Mistake.GRADIENT_FACTOR, Mistake.CHAIN_RULE, Mistake.NOT_FINITE)
+_CHOSEN_CAUSE = (
+    "The checker chose {}; pass that to see it again. Perhaps one step forgets an attribute, or the "
+    "operator ought to refuse the value. "
+)
 
 
 class Ledger:
@@ -20,6 +25,7 @@ class Ledger:
         self.details = dict(CHECKS)
         self.tried: list[str] = []
         self.notes: list[str] = []
+        self.chosen = ""  # the attributes that the checker has set, for the current experiments
         self.obstacle = "forward did not get far enough"  # for checks with no reason of their own
 
     def add(self, symptom: Symptom, inputs: str) -> None:
@@ -31,19 +37,23 @@ class Ledger:
             self._located.add(symptom.key)
         where = ", ".join(filter(None, (symptom.step, symptom.location)))
         mistake = symptom.mistake
-        self._findings[symptom.key] = Finding(mistake.check, symptom.what, where, inputs, mistake.cause)
+        cause = (_CHOSEN_CAUSE.format(self.chosen) if self.chosen else "") + mistake.cause
+        self._findings[symptom.key] = Finding(mistake.check, symptom.what, where, self.full(inputs), cause)
+
+    def full(self, inputs: str) -> str:
+        return f"{inputs}; with {self.chosen}" if self.chosen else inputs
 
     def record(self, outcome: Outcome, inputs: str) -> None:
         for symptom in outcome.symptoms:
-            if symptom.mistake.check != "gradient" or not self._has_wrong_gradient(symptom.subject):
+            # A wrong formula is reported once, whichever of its causes each experiment suggests.
+            if symptom.mistake not in _FORMULA or not any(
+                (mistake, symptom.step, symptom.subject) in self._findings for mistake in _FORMULA
+            ):
                 self.add(symptom, inputs)
         self.covered |= outcome.covered
         self.skipped = outcome.skipped | self.skipped
         for label, could_tell in outcome.measured.items():
             self._is_measured[label] = could_tell or self._is_measured.get(label, False)
-
-    def _has_wrong_gradient(self, label: str) -> bool:
-        return any(mistake.check == "gradient" and subject == label for mistake, _, subject in self._findings)
 
     def _row(self, check: str) -> Check:
         if count := sum(finding.check == check for finding in self._findings.values()):

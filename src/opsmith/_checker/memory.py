@@ -10,11 +10,12 @@ import numpy as np
 
 from .cases import Array, Case
 from .mistakes import Mistake, Outcome, Symptom
-from .rig import Placement, Rig, Run, differing, position, position_text
+from .rig import Placement, Rig, Run, differing, how_many, position
 
 # As floats, the first is an ordinary number, to which adding shows, and the second a NaN, which even
 # multiplying by zero does not clear.
 FILLS = (0x41, 0xFF)
+_AGAIN, _DIRTY = "in a second run with the same seed", "when the workspace starts with other contents"
 
 
 def probe_guards(rig: Rig, case: Case, with_backward: bool, placement: Placement) -> Outcome:
@@ -41,12 +42,11 @@ def compare_runs(rig: Rig, case: Case, with_backward: bool) -> Outcome:
 
     # Backward reads what forward wrote, so the fault of one would be blamed on both.
     for step, results in first.results.items():
-        outcome.cover(step, "completion", "inputs", "repeatability")
-        symptoms = list(_differences(rig, step, results, second, Mistake.UNREPEATABLE))
+        outcome.cover(step, "completion", "inputs", "repeatability", "outputs")
+        symptoms = list(rig.differences(step, first, second, Mistake.UNREPEATABLE, _AGAIN))
         symptoms = symptoms or list(
-            _differences(rig, step, results, dirty_workspace, Mistake.STALE_WORKSPACE)
+            rig.differences(step, first, dirty_workspace, Mistake.STALE_WORKSPACE, _DIRTY)
         )
-        outcome.cover(step, "outputs")
         symptoms += _leftovers(rig, step, results, dirty_outputs, is_repeatable=not symptoms)
         outcome.symptoms += symptoms
         if symptoms:
@@ -54,38 +54,15 @@ def compare_runs(rig: Rig, case: Case, with_backward: bool) -> Outcome:
     return outcome
 
 
-def _how_many(mask: Array) -> str:
-    return f"{np.count_nonzero(mask):,} of {mask.size:,} elements"
-
-
 def _changed_inputs(rig: Rig, run: Run) -> Iterator[Symptom]:
     for (step, label), (before, after) in run.changes.items():
         changed = differing(before, after)
         at = position(changed)
         what = (
-            f"{step.capitalize()} changed {_how_many(changed)} of {rig.title(label)}, which it may only "
-            f"read. Element {position_text(at)} was {before[at]:.6g} and is now {after[at]:.6g}."
+            f"{step.capitalize()} changed {how_many(changed)} of {rig.title(label)}, which it may only "
+            f"read. Element {list(at)} was {before[at]:.6g} and is now {after[at]:.6g}."
         )
         yield Symptom(Mistake.INPUT_CHANGED, step, label, what)
-
-
-def _differences(
-    rig: Rig, step: str, results: dict[str, Array], other: Run, mistake: Mistake
-) -> Iterator[Symptom]:
-    when = "in a second run with the same seed"
-    if mistake is Mistake.STALE_WORKSPACE:
-        when = "when the workspace starts with other contents"
-    if step in other.errors:
-        yield Symptom(mistake, step, "", f"{step.capitalize()} fails {when}: {other.errors[step]}")
-    for label, values in other.results.get(step, {}).items():
-        changed = differing(results[label], values)
-        if not changed.any():
-            continue
-        what = f"{_how_many(changed)} of {rig.title(label)} differ {when}."
-        if values.shape == changed.shape:
-            at = position(changed)
-            what += f" Element {position_text(at)} was {results[label][at]!s}, then {values[at]!s}."
-        yield Symptom(mistake, step, label, what)
 
 
 def _leftovers(
@@ -111,13 +88,13 @@ def _leftovers(
         # Adding zero looks like not writing, and writing half an element like adding: the majority decides.
         if is_repeatable and np.count_nonzero(affected & ~untouched) > np.count_nonzero(untouched):
             what = (
-                f"{_how_many(affected)} of {rig.title(label)} depend on what it held before the call. "
-                f"The first is {position_text(position(affected))}."
+                f"{how_many(affected)} of {rig.title(label)} depend on what it held before the call. "
+                f"The first is {list(position(affected))}."
             )
             yield Symptom(Mistake.ACCUMULATED, step, label, what)
         elif untouched.any():
             what = (
-                f"{step.capitalize()} left {_how_many(untouched)} of {rig.title(label)} unwritten. "
-                f"The first is {position_text(position(untouched))}."
+                f"{step.capitalize()} left {how_many(untouched)} of {rig.title(label)} unwritten. "
+                f"The first is {list(position(untouched))}."
             )
             yield Symptom(Mistake.UNWRITTEN, step, label, what)

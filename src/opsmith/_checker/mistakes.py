@@ -82,6 +82,15 @@ class Mistake(Enum):
         "A random generator of the kernel's own in place of the runtime's, a static or uninitialised "
         "variable, or threads that race.",
     )
+    IMPURE = (
+        "repeatability",
+        "A state that remembers earlier calls. Drop .pure(), which lets a compiler merge equal calls.",
+    )
+    RACE = (
+        "repeatability",
+        "A global or static variable as scratch space. The calls of a backend operator, or of one that says "
+        ".pure(), may overlap, so use the workspace.",
+    )
     STALE_WORKSPACE = (
         "repeatability",
         "The workspace is read before it is written. It does not start as zeros.",
@@ -101,6 +110,16 @@ class Mistake(Enum):
         "gradient",
         "The derivative is not multiplied by the output's gradient. A loss written in Python may ignore that "
         "gradient, if it says so with need_top_grad=False.",
+    )
+    NOT_FINITE = (
+        "gradient",
+        "A formula that comes to 0 / 0 or 0 times infinity, such as x / |x| at 0. Give that point a branch "
+        "of its own. At a kink, any value between the two slopes will do.",
+    )
+    SHARED = (
+        "gradient",
+        "Something is kept for backward in a global, a static variable or a class, where the next forward "
+        "overwrites it. Compute it again in backward, or keep it in a state.",
     )
     ADD_IGNORED = (
         "requests",
@@ -140,8 +159,10 @@ class Outcome:
     skipped: dict[str, str] = field(default_factory=dict)  # a check, and why it could not run
     errors: dict[str, str] = field(default_factory=dict)  # a step, and the error that it raised
     fatal_step: str | None = None  # the one that ended the process
+    inputs: str = ""  # what inference was asked about, when it showed a symptom
     # The inputs whose gradient was to be measured, and whether finite differences could tell.
     measured: dict[str, bool] = field(default_factory=dict)
+    has_met_pole: bool = False  # a point without a finite slope
 
     def cover(self, step: str, *checks: str) -> None:
         self.covered |= {(check, step) for check in checks}

@@ -1,18 +1,15 @@
 """Experiments on the promises of a kernel that handles requests itself. They run in the child process."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
 from .._backprop import Request
+from ..ndarray import NDArray
 from .cases import Array, Case
 from .mistakes import Mistake, Outcome, Symptom
-from .rig import Rig, position, position_text, to_numpy, to_runtime
-
-if TYPE_CHECKING:
-    from ..ndarray import NDArray
+from .rig import Rig, position, to_numpy, to_runtime
 
 HELD = 3  # by each element, before something is added to it
 
@@ -23,12 +20,12 @@ def _far_apart(got: Array, expected: Array) -> Array:
     return np.asarray(~np.isclose(got, expected, tolerance, tolerance * HELD, equal_nan=True))
 
 
-def _prefilled(written: Sequence[Array]) -> "list[NDArray]":
+def _prefilled(written: Sequence[Array]) -> list[NDArray]:
     return [to_runtime(np.full_like(values, HELD)) for values in written]
 
 
 def _compare_sums(
-    rig: Rig, step: str, role: str, written: Sequence[Array], sums: "Sequence[NDArray]"
+    rig: Rig, step: str, role: str, written: Sequence[Array], sums: Sequence[NDArray]
 ) -> Iterator[Symptom]:
     for index, (values, got) in enumerate(zip(written, map(to_numpy, sums), strict=True)):
         wrong = _far_apart(got, values + values.dtype.type(HELD))
@@ -36,7 +33,7 @@ def _compare_sums(
             at, label = position(wrong), f"{role} {index}"
             what = (
                 f"{step.capitalize()} ignores a request to add to {rig.title(label)}. Element "
-                f"{position_text(at)} held {HELD}, and adding {values[at]:.6g} left {got[at]:.6g}."
+                f"{list(at)} held {HELD}, and adding {values[at]:.6g} left {got[at]:.6g}."
             )
             yield Symptom(Mistake.ADD_IGNORED, step, label, what)
 
@@ -53,7 +50,7 @@ def _compare_in_place(rig: Rig, case: Case, outputs: Sequence[Array]) -> Iterato
             at = position(wrong)
             what = (
                 f"Output {target} may share memory with {rig.title(f'input {source}')}, but then element "
-                f"{position_text(at)} is {got[at]:.6g} in place of {expected[at]:.6g}."
+                f"{list(at)} is {got[at]:.6g} in place of {expected[at]:.6g}."
             )
             yield Symptom(Mistake.NOT_IN_PLACE, "forward", f"output {target}", what)
 

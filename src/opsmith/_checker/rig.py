@@ -3,25 +3,24 @@
 import os
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .. import _core
 from .._backprop import Request
 from .._dtypes import DENSE, dtype_code
-from ..base import MXNetError
+from .._registry import Definition
+from ..base import MXNetError, NoBackward
+from ..ndarray import NDArray
 from .cases import Array, Case
-from .mistakes import array_title
-
-if TYPE_CHECKING:
-    from ..ndarray import NDArray
+from .mistakes import Mistake, Symptom, array_title
 
 PROGRESS_BYTES = 512  # of the file in which the child says what it is doing
+NO_BACKWARD = "the operator has no backward"
 
 
 class Placement(IntEnum):
@@ -32,17 +31,17 @@ class Placement(IntEnum):
     ALIGNED_AT_END = 2
 
 
-def to_runtime(values: Array, stype: int = DENSE) -> "NDArray":
+def to_runtime(values: Array, stype: int = DENSE) -> NDArray:
     array = _core.allocate(values.shape, dtype_code(values.dtype))
     array._numpy()[...] = values
     return array if stype == DENSE else _core.copy_as(array, stype)
 
 
-def to_numpy(array: "NDArray") -> Array:
+def to_numpy(array: NDArray) -> Array:
     return array._dense()._numpy().copy()
 
 
-def stored(array: "NDArray") -> Array:
+def stored(array: NDArray) -> Array:
     """A copy of the values that the array really holds, which for a sparse one are only some."""
     return to_numpy(array if array._stype == DENSE else array._parts[0])
 
@@ -55,7 +54,7 @@ def differing(first: Array, second: Array) -> Array:
     return np.asarray(first.view(bits) != second.view(bits))
 
 
-def output_gradients(outputs: Sequence["NDArray"], seed: int = 1) -> list[Array]:
+def output_gradients(outputs: Sequence[NDArray], seed: int = 1) -> list[Array]:
     """Uneven, and never near zero: ones would hide a backward that forgets to multiply by them."""
     generator = np.random.default_rng(seed)
     gradients = []
@@ -78,7 +77,8 @@ class Run:
 class Rig:
     """Every experiment is given the child's one rig."""
 
-    op: _core.Operator  # set by worker.take_up
+    definition: Definition  # these two are set by worker.take_up
+    op: _core.Operator
 
     def __init__(self, progress_descriptor: int) -> None:
         self._progress_descriptor = progress_descriptor
@@ -106,7 +106,7 @@ class Rig:
         """Whether the runtime's random states were used since they were seeded."""
         return _core.random_fingerprint(0) != self._seeded_fingerprint
 
-    def _seed(self) -> None:
+    def seed(self) -> None:
         if self.has_drawn():  # seeding takes milliseconds
             _core.seed(0, None)
             self._seeded_fingerprint = _core.random_fingerprint(0)
@@ -114,15 +114,19 @@ class Rig:
         random.seed(0)
 
     def prepare(self, case: Case) -> _core.Call:
+        """The arguments of a forward. This also resets the seeds."""
+        self.seed()
         return _core.Call(list(map(to_runtime, case.arrays, case.stypes)), training=case.training)
 
     def forward(self, call: _core.Call) -> _core.Call:
-        self._seed()
         self.announce("creating the state")
         _core.ensure_state(self.op, call)
         self.announce("forward")
         _core.run_forward(self.op, call)
         return call
+
+    def outputs(self, case: Case) -> list[Array]:
+        return list(map(to_numpy, self.forward(self.prepare(case)).outputs))
 
     def prepare_backward(self, forward: _core.Call, seed: int = 1) -> _core.Call:
         return _core.Call(
@@ -142,12 +146,12 @@ class Rig:
     def run(self, case: Case, with_backward: bool) -> Run:
         run = Run()
         call = self.prepare(case)
-        self._observe(run, "forward", call)
+        self.observe(run, "forward", call)
         if with_backward and not run.errors:
-            self._observe(run, "backward", self.prepare_backward(call))
+            self.observe(run, "backward", self.prepare_backward(call))
         return run
 
-    def _observe(self, run: Run, step: str, call: _core.Call) -> None:
+    def observe(self, run: Run, step: str, call: _core.Call) -> None:
         """Make the call, and note what it wrote, both where it should and where it may only read."""
         mutable = self.op.mutable_inputs
         read = _labelled("input", call.inputs) | _labelled("output_grad", call.output_grads)
@@ -173,13 +177,32 @@ class Rig:
             if differing(before[label], after := stored(array)).any():
                 run.changes[step, label] = before[label], after
 
+    def differences(
+        self, step: str, first: Run, second: Run, mistake: Mistake, when: str
+    ) -> Iterator[Symptom]:
+        """Between two runs whose results should agree bit by bit. `when` says what set the second apart."""
+        if step not in first.results:
+            return
+        if step in second.errors:
+            yield Symptom(mistake, step, "", f"{step.capitalize()} fails {when}: {second.errors[step]}")
+        for label, values in second.results.get(step, {}).items():
+            expected = first.results[step][label]
+            if (changed := differing(expected, values)).any():
+                what = f"{how_many(changed)} of {self.title(label)} differ {when}."
+                if values.shape == changed.shape:
+                    at = position(changed)
+                    what += f" Element {list(at)} was {expected[at]!s}, then {values[at]!s}."
+                yield Symptom(mistake, step, label, what)
 
-def _labelled(role: str, arrays: Sequence["NDArray"]) -> dict[str, "NDArray"]:
+
+def _labelled(role: str, arrays: Sequence[NDArray]) -> dict[str, NDArray]:
     return {f"{role} {index}": array for index, array in enumerate(arrays)}
 
 
 def reason_of(error: Exception) -> str:
     """An operator's error without the name, the step and the inputs, which a report gives anyway."""
+    if isinstance(error, NoBackward):
+        return NO_BACKWARD
     text = re.sub(r"^\[.*?\] .*? failed: ", "", str(error), count=1)
     return re.split(r"\n  (?:inputs|attributes): ", text)[0]
 
@@ -189,5 +212,5 @@ def position(mask: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(np.argmax(mask), mask.shape)))
 
 
-def position_text(index: Sequence[int]) -> str:
-    return str(list(map(int, index)))
+def how_many(mask: Array) -> str:
+    return f"{np.count_nonzero(mask):,} of {mask.size:,} elements"

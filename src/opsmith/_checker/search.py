@@ -30,14 +30,13 @@ class Found(Outcome):
     shapes: list[Shapes] = field(default_factory=list)
     codes: list[Codes] = field(default_factory=list)
     refusal: str = ""  # the first
-    culprit: str = ""  # the inputs for which an output was left unset
 
     def refuse(self, step: str, inputs: str, reason: str) -> None:
         self.refusal = self.refusal or f"{step} refuses {inputs}: {reason}"
         if _UNSET.match(reason) and not self.symptoms:
             what = f"{step.capitalize()} reported success, but {reason}."
             self.symptoms.append(Symptom(Mistake.UNSET, step, "", what))
-            self.culprit = inputs
+            self.inputs = inputs
 
 
 def _companions(first: Dims) -> list[Dims]:

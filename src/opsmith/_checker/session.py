@@ -36,15 +36,13 @@ class Session:
         self._child, self._job, self._ledger = child, job, ledger
         self._crashes = 0
         self._has_hung = False
-        self.is_tainted = False  # the child's memory may be damaged
-        self.last_inputs = ""
         self.facts = self._take_up()
 
     def _take_up(self) -> worker.Facts:
         job = self._job
         # For an operator that takes any number of inputs.
         count = len(job.case.arrays if job.case else job.shapes) or 2
-        outcome = self._child.run(worker.take_up, job.registry, job.packed, job.attributes, count).outcome
+        outcome, _ = self._child.run(worker.take_up, job.registry, job.packed, job.attributes, count)
         if isinstance(outcome, worker.Facts):
             return outcome
         if outcome.fatal_step == "loading":
@@ -65,9 +63,9 @@ class Session:
             raise GiveUp(f"checking stopped after {reason}")
         if not self._child.is_running:
             self._take_up()
-        outcome, events, self.last_inputs = self._child.run(experiment, *arguments)
+        outcome, events = self._child.run(experiment, *arguments)
         strays = faults.stray_accesses(events, list(self.facts.input_names))
-        self.is_tainted |= bool(strays)
+        self._child.is_tainted |= bool(strays)
         self._has_hung = any(symptom.mistake is Mistake.HANG for symptom in outcome.symptoms)
         if outcome.fatal_step is not None and not may_crash:
             self._crashes += 1

@@ -54,10 +54,9 @@ class InputFinder:
 
     def _keep(self, outcome: Outcome) -> Found:
         """Record what a search showed about inference."""
+        self._ledger.record(outcome, outcome.inputs)
         if not isinstance(outcome, Found):
-            self._ledger.record(outcome, self._session.last_inputs)
             return Found()
-        self._ledger.record(outcome, outcome.culprit)
         self._refusal = self._refusal or outcome.refusal
         return outcome
 
@@ -104,6 +103,11 @@ class InputFinder:
         return list(dict.fromkeys(found or self._first_of(UNUSUAL))) or self.give_up(
             "no shape that was tried is accepted, so give the inputs or their shapes. For example, "
         )
+
+    def like(self, model: Shapes, is_fixed: bool) -> list[Shapes]:
+        """These shapes or similar ones, for an operator whose attributes have changed."""
+        found = self._complete(model) if model or not self._count else []
+        return found if found or is_fixed else self._first_of([*model[:1], *(row[0] for row in SMALL)])
 
     def awkward(self, model: Dims) -> Iterator[Shapes]:
         """Variations on a shape that works. If all else is fixed, the first axis may still be free."""

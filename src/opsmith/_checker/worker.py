@@ -18,13 +18,13 @@ import cloudpickle
 import numpy as np
 
 from .. import _core, _pickling, _registry  # noqa: F401 (_pickling teaches pickle about operators)
-from .._registry import Definition
+from .._registry import Definition, Parameter
 from ..base import MXNetError
 from ..library import Library
 from ..library._load import open_library
 from .cases import Case
 from .mistakes import Outcome
-from .rig import Rig, reason_of, to_numpy
+from .rig import Rig, reason_of
 
 # By whether it is reached through `Custom` and by name: a definition's plain fields, and all of it packed.
 PackedRegistry = dict[tuple[bool, str], tuple[dict[str, Any], bytes]]
@@ -95,6 +95,7 @@ class Facts(Outcome):
     input_names: tuple[str, ...] = ()
     has_backward: bool = False
     mutates_first_input: bool = False
+    defaults: tuple[Parameter, ...] = ()  # the attributes that were not given
 
 
 def take_up(
@@ -103,7 +104,7 @@ def take_up(
     """Make this the operator that the following experiments are about."""
     rig.announce("loading")
     _adopt_registry(registry)
-    definition: Definition = pickle.loads(packed)
+    definition = rig.definition = pickle.loads(packed)
     if definition.count_attribute:
         attributes = {definition.count_attribute: str(likely_input_count), **attributes}
     rig.announce("reading the attributes")
@@ -113,6 +114,7 @@ def take_up(
         input_names=tuple(op.input_names),
         has_backward=op.has_backward,
         mutates_first_input=0 in op.mutable_inputs,
+        defaults=tuple(each for each in definition.attributes or () if each.name not in attributes),
     )
 
 
@@ -124,9 +126,9 @@ class Trial(Outcome):
 
 def try_forward(rig: Rig, case: Case) -> Trial:
     started = time.thread_time()
-    outputs = rig.forward(rig.prepare(case)).outputs
+    outputs = rig.outputs(case)
     seconds = time.thread_time() - started
-    return Trial(is_finite=all(np.isfinite(to_numpy(output)).all() for output in outputs), seconds=seconds)
+    return Trial(is_finite=all(np.isfinite(output).all() for output in outputs), seconds=seconds)
 
 
 def serve(connection_descriptor: int, fault_descriptor: int, progress_descriptor: int) -> None:

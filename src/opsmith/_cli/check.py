@@ -40,7 +40,7 @@ def _parse_attributes(
 
 def _operators_of(child: Child, path: Path, wanted: Sequence[str]) -> Iterator[tuple[str, bytes]]:
     """Even the loading is left to the child, since it runs the library's code."""
-    listing = child.run(worker.list_library, path).outcome
+    listing, _ = child.run(worker.list_library, path)
     if not isinstance(listing, worker.Listing):
         problems = [f"cannot load {path}: {symptom.what}" for symptom in listing.symptoms]
         raise MXNetError("\n".join([*problems, *listing.errors.values()]))
