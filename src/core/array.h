@@ -47,6 +47,9 @@ class Array {
   // Whether this handle is the only way to reach the array and its memory.
   bool is_sole_owner() const { return body_.use_count() == 1 && storage().use_count() == 1; }
 
+  // Whether another array is a view of the same memory.
+  bool has_other_views() const { return storage().use_count() > 1; }
+
   bool overlaps(const Array& other) const;
   void require_writable() const;
 

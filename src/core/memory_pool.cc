@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -85,6 +87,20 @@ void release(void* block, size_t bytes) {
   if (pool.idle_bytes + size > kMostIdleBytes) pool.clear();
   pool.idle[size].push_back(block);
   pool.idle_bytes += size;
+}
+
+std::shared_ptr<char> reserve_vast_range() {
+  rlimit limit;
+  getrlimit(RLIMIT_AS, &limit);
+  size_t bytes = std::min<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), limit.rlim_cur / 16);
+  // A system that promises no more memory than it has grants only a part.
+  for (constexpr size_t kLeast = 4096; bytes >= kLeast; bytes /= 16) {
+    void* range =
+        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (range != MAP_FAILED)
+      return {static_cast<char*>(range), [bytes](char* start) { munmap(start, bytes); }};
+  }
+  throw Error("the process is out of memory");
 }
 
 }  // namespace opsmith::memory_pool

@@ -16,6 +16,8 @@ constexpr size_t kBytes = kStateCount * sizeof(std::mt19937);
 // Seeding five megabytes takes milliseconds, so it waits until the states are asked for.
 std::optional<uint32_t> pending_seed = 0;
 
+// Not statics of a function: C++ makes those under a lock of its own, which a fork could inherit.
+std::mt19937 *main_states = nullptr, *spare_states = nullptr;
 thread_local bool uses_spare_states = false;
 
 // Each state fills one stretch of the array, of about 64 elements until the states run out.
@@ -46,16 +48,13 @@ void fill(const Array& array) {
 bool use_spare_states(bool on) { return std::exchange(uses_spare_states, on); }
 
 std::mt19937* states() {
-  if (uses_spare_states) {
-    static std::mt19937* const spare = new std::mt19937[kStateCount];
-    return spare;
-  }
-  static std::mt19937* const all = new std::mt19937[kStateCount];
-  if (pending_seed) {
-    for (int i = 0; i < kStateCount; ++i) all[i].seed(uint32_t{127} * *pending_seed + i);
+  std::mt19937*& states = uses_spare_states ? spare_states : main_states;
+  if (!states) states = new std::mt19937[kStateCount];
+  if (pending_seed && !uses_spare_states) {
+    for (int i = 0; i < kStateCount; ++i) states[i].seed(uint32_t{127} * *pending_seed + i);
     pending_seed.reset();
   }
-  return all;
+  return states;
 }
 
 void* gpu_states(int device) {

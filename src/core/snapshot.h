@@ -10,7 +10,8 @@ namespace opsmith {
 
 class Snapshot {
  public:
-  static std::shared_ptr<Snapshot> take(const Array& array);
+  // `will_change` has the values saved at once, for an array that operators are meant to write.
+  static std::shared_ptr<Snapshot> take(const Array& array, bool will_change);
 
   // The values as they were, or no array if they have been overwritten.
   Array values() const;

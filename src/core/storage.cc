@@ -40,11 +40,14 @@ Storage::~Storage() {
 }
 
 uint64_t Storage::version() {
-  if (shared()) mark_written();
+  if (shared()) version_.store(next_version(), std::memory_order_relaxed);
   return version_.load(std::memory_order_relaxed);
 }
 
-void Storage::mark_written() { version_.store(next_version(), std::memory_order_relaxed); }
+void Storage::mark_written() {
+  version_.store(next_version(), std::memory_order_relaxed);
+  if (announce_) announce_();
+}
 
 void Storage::begin_loan() {
   for (const auto& watcher : watchers_) {
@@ -55,7 +58,7 @@ void Storage::begin_loan() {
 }
 
 void Storage::end_loan() {
-  mark_written();
+  version_.store(next_version(), std::memory_order_relaxed);
   --loans_;
 }
 

@@ -30,6 +30,8 @@ class Storage {
   // Changes with each write, and is never that of another storage. Shared memory has a new one at each look.
   uint64_t version();
   void mark_written();
+  // Has `mark_written` tell the memory's owner too, which may have a version counter of its own.
+  void announce_writes(std::function<void()> announce) { announce_ = std::move(announce); }
 
   // Memory is shared while another framework can write to it without telling us.
   bool shared() const { return release_ || loans_ > 0; }
@@ -44,7 +46,7 @@ class Storage {
   size_t bytes_ = 0;
   const cuda::Gpu* gpu_ = nullptr;  // if the memory is ours, and on a GPU
   bool read_only_ = false;
-  std::function<void()> release_;
+  std::function<void()> release_, announce_;
   std::atomic<uint64_t> version_;
   std::atomic<int> loans_ = 0;
   std::vector<std::weak_ptr<Snapshot>> watchers_;  // guarded by the GIL

@@ -215,7 +215,11 @@ def backpropagate(
     Returns the sinks that some gradient reached. The others are given zeros.
     """
     heads = [key for key, _ in head_grads]
-    steps, wanted = steps_between(steps, sinks, heads)
+    all_steps, (steps, wanted) = steps, steps_between(steps, sinks, heads)
+    for step in all_steps:
+        if written := [index for index in step.op.mutable_inputs if step.input_keys[index] in wanted]:
+            reason = f"it writes input {written[0]}, whose gradient is needed; a state cannot have one"
+            raise in_node(failure(step.op.name, "backward", reason, step.op.attributes), step.node_name)
     gradients = _Gradients(wanted, _direct_sinks(steps, heads, sinks))
     sums = gradients.sums
     for key, gradient in head_grads:

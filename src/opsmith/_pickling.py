@@ -7,7 +7,6 @@ like any pickle, these run code when they are loaded.
 import contextlib
 import dataclasses
 import pickle
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import partial
@@ -18,6 +17,7 @@ import cloudpickle
 
 from . import _core, _registry, _settings
 from ._cache import digest, write_whole
+from ._locks import Lock
 from ._operators.custom import PropOperator
 from ._registry import Definition
 from .base import MXNetError
@@ -30,7 +30,7 @@ Reduced = tuple[Callable[..., Any], tuple[Any, ...]]
 
 # Libraries
 
-_lock = threading.Lock()
+_lock = Lock()
 _libraries: dict[str, Library] = {}  # each that has left or arrived, by the digest of its bytes
 _received: dict[Library, object] = {}  # and the origin that it had where it was first loaded
 

@@ -4,18 +4,20 @@ There is no list of all calls. Each recorded array points to the call that produ
 calls that produced its inputs, so a record lives exactly as long as some array can reach it.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from . import _core
-from ._backprop import Sink, Step
+from ._backprop import Request, Sink, Step
 from ._registry import failure
 from .base import MXNetError
 
 if TYPE_CHECKING:
     from .ndarray import NDArray
+
+Made = TypeVar("Made", bound="NDArray")
 
 
 @dataclass(eq=False)
@@ -27,11 +29,18 @@ class Variable:
 
 @dataclass(eq=False)
 class Record:
-    """A recorded call. Backward drops `step`, and with it the saved arrays, unless the graph is retained."""
+    """A recorded call. Backward drops `step`, and with it the saved arrays, unless the graph is retained.
+
+    A record without a step is a dead end: a gradient that has to pass it is an error, never a silent zero.
+    """
 
     number: int  # later calls have larger ones
     step: Step | None
     origins: "Sequence[Variable | Record]"  # of those inputs that autograd follows
+    dead_end: str = (
+        "backward has already run through these calls; pass retain_graph=True to run it twice, "
+        "or detach() their result to use it as a constant"
+    )
 
 
 class Result(NamedTuple):
@@ -48,14 +57,29 @@ IN_PLACE_WHILE_RECORDING = (
     "an array that autograd is following cannot be written in place while recording; "
     "write `x = x + y` for `x += y`, or leave the recording first"
 )
+INTO_A_PART = "autograd cannot follow a value into part of another array; detach() the value first"
 
 
 def key_of(array: "NDArray") -> Hashable | None:
     """What identifies the array's value in backpropagation, or None if it is a constant."""
     mark = array._mark
     if isinstance(mark, Result):
-        return None if mark.record.step is None else mark.key
+        is_reused = mark.record.step is None and not mark.snapshot.is_current()
+        return None if is_reused else mark.key
     return mark
+
+
+def is_followed(value: object) -> bool:
+    """Whether it is an array, and a call on it would be recorded now."""
+    return _core.is_recording() and hasattr(value, "_mark") and key_of(cast("NDArray", value)) is not None
+
+
+def is_protected(array: "NDArray") -> bool:
+    """Whether writing to the array now would spoil the recording."""
+    mark = array._mark
+    return (
+        _core.is_recording() and mark is not None and (isinstance(mark, Variable) or bool(mark.record.step))
+    )
 
 
 def invoke(
@@ -63,74 +87,105 @@ def invoke(
 ) -> "list[NDArray]":
     """Run an operator now, and record the call if autograd needs it."""
     call = _core.Call(inputs, out, training=_core.is_training(), device=device)
-    recording = _core.is_recording()
-    if recording and any(key_of(array) is not None for array in out):
+    if any(map(is_protected, out)):
         raise failure(op.name, "the call", IN_PLACE_WHILE_RECORDING, op.attributes)
-    if recording and any(key_of(array) is not None for array in inputs):
+    if _core.is_recording() and any(key_of(array) is not None for array in inputs):
         return _invoke_recorded(op, call, inputs, out)
     _core.run_forward(op, call)
     return list(out) or call.outputs
+
+
+def _obstacle(op: _core.Operator, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]") -> str | None:
+    """Why the record of this call would give a wrong gradient, if it would."""
+    for index in op.mutable_inputs:
+        mark = inputs[index]._mark
+        is_unwanted = isinstance(mark, Variable) and mark.sink.request is Request.null
+        if is_protected(inputs[index]) and not is_unwanted:
+            return f"it writes input {index}, which autograd is following; detach() that input"
+    if any(array._has_other_views for array in out):
+        return INTO_A_PART  # the other views would hold the result without its history
+    for index, array in enumerate(inputs):
+        if isinstance(mark := array._mark, Result) and mark.record.step and not mark.snapshot.is_current():
+            return f"input {index} was written to after it was recorded; detach() it to use it as a constant"
+    return None
 
 
 def _invoke_recorded(
     op: _core.Operator, call: _core.Call, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]"
 ) -> "list[NDArray]":
     """A snapshot notices a later write. Of an array that backward does not read, a hollow one is kept."""
-    mutable = op.mutable_inputs
+    if reason := _obstacle(op, inputs, out):
+        raise failure(op.name, "recording", reason, op.attributes)
     keys = [key_of(array) for array in inputs]
-    origins: list[Variable | Record] = []
-    saved_inputs: list[_core.Snapshot | NDArray] = []
-    for index, array in enumerate(inputs):
-        mark = array._mark
-        if isinstance(mark, Variable):
-            origins.append(mark)
-        elif mark is not None and keys[index] is not None:
-            if not mark.snapshot.is_current():
-                reason = (
-                    f"input {index} was written to after it was recorded; detach() it to use it as a constant"
-                )
-                raise failure(op.name, "recording", reason, op.attributes)
-            origins.append(mark.record)
-        if index in mutable:
-            saved_inputs.append(array._alias())  # it is expected to change
-        else:
-            saved_inputs.append(_core.Snapshot(array) if op.backward_reads_inputs else array._hollow())
+    origins = [_origin(array) for array, key in zip(inputs, keys, strict=True) if key is not None]
+    reads_inputs = op.has_backward and op.backward_reads_inputs
+    saved_inputs = [_core.Snapshot(array) if reads_inputs else array._hollow() for array in inputs]
 
     _core.run_forward(op, call)
 
+    for index in op.mutable_inputs if reads_inputs else ():
+        saved_inputs[index] = _core.Snapshot(inputs[index], will_change=True)  # as this call left it
     outputs = list(out) or call.outputs
-    snapshots = [_core.Snapshot(array) for array in outputs]
-    saved_outputs = snapshots if op.backward_reads_outputs else [array._hollow() for array in outputs]
-    number = next(_numbers)
-    output_keys = [(number, index) for index in range(len(outputs))]
-    record = Record(number, Step(op, keys, output_keys, saved_inputs, saved_outputs, call.state), origins)
-    for array, key, snapshot in zip(outputs, output_keys, snapshots, strict=True):
-        array._mark = Result(record, key, snapshot)
+    record = Record(next(_numbers), None, origins)
+    results = _mark_results(record, outputs)
+    saved_outputs = [
+        result.snapshot if op.backward_reads_outputs else array._hollow()
+        for array, result in zip(outputs, results, strict=True)
+    ]
+    record.step = Step(op, keys, [result.key for result in results], saved_inputs, saved_outputs, call.state)
     return outputs
 
 
-def history(heads: "Iterable[NDArray]") -> tuple[list[Record], list[Variable]]:
-    """The calls that led to the heads, oldest first, and the variables that they started from."""
-    pending: list[Variable | Record] = []
-    for head in heads:
-        if head._mark is None:
-            raise MXNetError(
-                "cannot differentiate an array that autograd did not follow: call attach_grad() on an input, "
-                "and compute inside `with mx.autograd.record():`"
-            )
-        pending.append(head._mark.record if isinstance(head._mark, Result) else head._mark)
+def _mark_results(record: Record, arrays: "Sequence[NDArray]") -> list[Result]:
+    results = [Result(record, (record.number, index), _core.Snapshot(x)) for index, x in enumerate(arrays)]
+    for array, result in zip(arrays, results, strict=True):
+        array._mark = result
+    return results
 
-    seen = dict.fromkeys(pending)
-    while pending:
-        item = pending.pop()
-        if isinstance(item, Variable):
-            continue
-        if item.step is None:
-            raise MXNetError(
-                "backward has already run through these calls; pass retain_graph=True to run it twice"
-            )
-        fresh = [origin for origin in dict.fromkeys(item.origins) if origin not in seen]
-        seen.update(dict.fromkeys(fresh))
-        pending += fresh
-    records = sorted((item for item in seen if isinstance(item, Record)), key=lambda record: record.number)
-    return records, [item for item in seen if isinstance(item, Variable)]
+
+def _holds_followed(value: object) -> bool:
+    return any(map(_holds_followed, value)) if isinstance(value, list | tuple) else is_followed(value)
+
+
+def made_without_record(result: "Made", sources: object, how: str) -> "Made":
+    """For an array that no operator made. If its sources, however nested, are followed, it is a dead end."""
+    if _core.is_recording() and _holds_followed(sources):
+        reason = f"autograd cannot follow a value through {how}; detach() it to use it as a constant"
+        _mark_results(Record(next(_numbers), None, (), reason), [result])
+    return result
+
+
+def check_part_assignment(array: "NDArray", value: object) -> None:
+    """Refuse `array[...] = value` if the recording would miss it."""
+    if is_protected(array):
+        raise MXNetError(IN_PLACE_WHILE_RECORDING)
+    if _core.is_recording() and _holds_followed(value):
+        raise MXNetError(INTO_A_PART)
+
+
+def _origin(array: "NDArray") -> Variable | Record:
+    if array._mark is None:
+        raise MXNetError(
+            "cannot differentiate an array that autograd did not follow: call attach_grad() on an input, "
+            "and compute inside `with mx.autograd.record():`"
+        )
+    return array._mark.record if isinstance(array._mark, Result) else array._mark
+
+
+def history(heads: "Sequence[NDArray]") -> tuple[list[Record], list[Variable]]:
+    """The calls that led to the heads, oldest first, and the variables that they started from."""
+    origins = [_origin(head) for head in heads]
+    found = set(origins)
+    while origins:
+        if isinstance(item := origins.pop(), Record):
+            origins += set(item.origins) - found
+            found.update(item.origins)
+    records = sorted((item for item in found if isinstance(item, Record)), key=lambda record: record.number)
+
+    reached = set(map(_origin, heads))  # by a gradient, which ends at an operator such as BlockGrad
+    for record in reversed(records):
+        if record in reached and record.step is None:
+            raise MXNetError(record.dead_end)
+        if record in reached and record.step and not record.step.op.stops_gradient:
+            reached.update(record.origins)
+    return records, [item for item in found if isinstance(item, Variable)]

@@ -7,6 +7,11 @@
 >>> y.backward()
 >>> x.grad.asnumpy()
 array([2., 4., 6.], dtype=float32)
+
+Copies, views and conversions are followed like any other call. A value is a constant if it was computed
+outside the recording, if you ``detach()`` it or call ``attach_grad()`` on it, or once it has left Opsmith:
+as a number, another framework's array, a pickle or a file. So is an input that an operator writes to.
+Whatever else autograd cannot follow raises an error.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -124,7 +129,10 @@ def mark_variables(
         if (array.shape, array._dtype) != (buffer.shape, buffer._dtype):
             raise MXNetError(f"the gradient of {array._summary} cannot be kept in {buffer._summary}")
     for array, buffer, request in zip(arrays, buffers, requests, strict=True):
-        array._mark = _tape.Variable(Sink(buffer, request))
+        if isinstance(array._mark, _tape.Variable):
+            array._mark.sink = Sink(buffer, request)  # calls that are recorded already point to this mark
+        else:
+            array._mark = _tape.Variable(Sink(buffer, request))
 
 
 def _differentiate(

@@ -8,6 +8,7 @@ import numpy as np
 from . import _core, _settings, autograd
 from ._backprop import Request, Sink, head_gradients, parse_request
 from ._dtypes import DTYPES, STYPES
+from ._tape import is_followed, made_without_record
 from ._wording import quoted
 from .base import MXNetError
 from .context import Context, _context_of, _device_of
@@ -160,6 +161,9 @@ class Executor:
         with autograd.pause(is_train):
             _copy_into(_matched("argument", self.arg_dict, kwargs, allow_extra=False))
             self._program.forward(bool(is_train))
+        sources = [*(self.arg_dict | kwargs).values()] if autograd.is_recording() else []
+        if any(map(is_followed, sources)):
+            return [made_without_record(output.detach(), sources, "an executor") for output in self.outputs]
         return self.outputs
 
     def backward(self, out_grads: NDArray | Gradients | None = None, is_train: bool = True) -> None:
@@ -174,7 +178,8 @@ class Executor:
         if given is not None:
             given = [as_ndarray(value) if is_array(value) else value for value in given]
         with autograd.pause(is_train):
-            self._program.backward(head_gradients(self._program.outputs, given), self._sinks, bool(is_train))
+            heads = dict(enumerate(head_gradients(self._program.outputs, given)))
+            self._program.backward(heads, self._sinks, bool(is_train))
 
     def copy_params_from(
         self,

@@ -29,9 +29,12 @@ REGISTER_ELEMENTWISE(faulty_sparse).setInferSType(storageByAttribute).setForward
 // faulty_unknown_length(x) never works out the length of its output
 REGISTER_ELEMENTWISE(faulty_unknown_length).setInferShape(vectorOf<kUnknownDim>).setForward(times<1>, "cpu");
 
-// faulty_no_shape(x) forgets its output's shape, and then writes as many elements as x has
-MXReturnValue copyAll(const Attrs&, Tensors* inputs, Tensors* outputs, const OpResource&) {
-  std::copy_n(inputs->at(0).data<float>(), inputs->at(0).size(), outputs->at(0).data<float>());
+// faulty_no_shape(x) forgets its output's shape, and then writes x there, `times` times over
+MXReturnValue copyAll(const Attrs& attrs, Tensors* inputs, Tensors* outputs, const OpResource&) {
+  float* next = outputs->at(0).data<float>();
+  for (int i = attrs.count("times") ? number(attrs, "times") : 1; i > 0; --i) {
+    next = std::copy_n(inputs->at(0).data<float>(), inputs->at(0).size(), next);
+  }
   return MX_SUCCESS;
 }
 REGISTER_ELEMENTWISE(faulty_no_shape)

@@ -98,3 +98,12 @@ def test_a_failure_in_any_callback_is_raised_with_its_message(step, throws):
 def test_a_librarys_mistake_is_named(name, complaint):
     with pytest.raises(mx.MXNetError, match=complaint):
         getattr(mx.nd, name)(mx.nd.ones(1000))
+
+
+@pytest.mark.parametrize(("size", "times"), [(1, 2), (100, 2), (1000, 20_000)])
+def test_an_output_of_unset_shape_is_refused_however_much_was_written(size, times):
+    neighbours = [mx.nd.full(length, 3) for length in range(1, 300)]
+    with pytest.raises(mx.MXNetError, match="inferShape left that shape unset"):
+        mx.nd.faulty_no_shape(mx.nd.ones(size), times=times)
+    assert all((array.asnumpy() == 3).all() for array in neighbours)
+    assert mx.nd.faulty_no_shape(mx.nd.full(1, 7)).asnumpy() == 7  # a true scalar

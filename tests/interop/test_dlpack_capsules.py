@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -99,12 +100,18 @@ def test_a_sparse_array_is_not_lent():
 def test_read_only_memory_is_lent_on_only_with_its_flag_or_as_a_copy():
     offer = Offer(flags=READ_ONLY)
     array = mx.nd.from_dlpack(offer.capsule)
-    flagged = export(array, Versioned)
+    flagged = array.__dlpack__(max_version=(1, 0), copy=False)
     assert look_inside(flagged).flags == READ_ONLY
-    for unflagged in (array.__dlpack__, array.to_dlpack_for_write):
+    assert look_inside(flagged).tensor.data == offer.memory.ctypes.data
+    for unflagged in (partial(array.__dlpack__, copy=False), array.to_dlpack_for_write):
         with pytest.raises(BufferError, match="read-only"):
             unflagged()
-    for copied in (array.to_dlpack_for_read(), array.__dlpack__(copy=True)):
+    for copied in (
+        array.to_dlpack_for_read(),
+        array.__dlpack__(copy=True),
+        array.__dlpack__(),
+        export(array, Versioned),
+    ):
         assert look_inside(copied).tensor.data != offer.memory.ctypes.data
     del array, flagged
 

@@ -202,6 +202,57 @@ def test_a_read_only_array_is_never_written(example, make, write):
     assert source.tolist() == [1, 1, 1, 1]
 
 
+@pytest.mark.parametrize("make", [frozen, lambda: jnp.ones(4)], ids=["numpy", "jax"])
+def test_a_borrower_that_ignores_read_only_gets_a_copy(make):
+    source = make()
+    ours = mx.nd.from_dlpack(source)
+    assert torch.from_dlpack(ours).add_(1).tolist() == [2, 2, 2, 2]
+    assert source.tolist() == jnp.from_dlpack(ours).tolist() == [1, 1, 1, 1]
+    assert address(ours) == address(np.from_dlpack(ours, copy=False)) == address(source)
+
+
+def keep_gradient_in(array):
+    x = mx.nd.ones(4)
+    mx.autograd.mark_variables(x, array)
+    with mx.autograd.record():
+        y = x * 5
+    y.backward()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t: mx.nd.negative(mx.nd.ones(4), out=t),
+        lambda t: mx.nd.running_mean(mx.nd.zeros((2, 4)), t),
+        lambda t: mx.nd.from_dlpack(t).__setitem__(0, 5),
+        lambda t: mx.nd.from_dlpack(t[1:]).__iadd__(1),
+        lambda t: mx.nd.from_dlpack(t).reshape(2, 2)[1].__setitem__(..., 5),
+        lambda t: mx.nd.zeros(4).copyto(mx.nd.from_dlpack(t)),
+        lambda t: mx.sym.var("x").bind(mx.cpu(), {"x": t}).forward(x=mx.nd.zeros(4)),
+        lambda t: keep_gradient_in(mx.nd.from_dlpack(t)),
+    ],
+)
+def test_pytorch_is_told_of_a_write_into_its_tensor(example, write):
+    example("running_mean")
+    saved, weight = torch.ones(4), torch.ones(4, requires_grad=True)
+    loss = (saved * weight).sum()
+    assert (mx.nd.from_dlpack(saved) * 2).sum().asscalar() == 8
+    loss.backward(retain_graph=True)  # reading is no write
+    write(saved)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+def test_a_tensor_is_let_go_with_the_array_that_announces_to_it():
+    with torch.inference_mode():
+        tensor = torch.ones(4)
+    alive, array = weakref.ref(tensor), mx.nd.from_dlpack(tensor)
+    array += 1
+    assert tensor.tolist() == [2, 2, 2, 2]
+    del tensor, array
+    assert alive() is None
+
+
 # Lifetimes
 
 

@@ -72,6 +72,11 @@ def test_the_fused_operator_needs_no_backward_of_its_own_with_either_header(host
     assert_same(fused, hosts[1].run(subgraphs.gradients, None))
 
 
+def test_a_backward_that_fails_is_not_taken_for_a_missing_one(hosts):
+    with pytest.raises(Exception, match="asked to throw"):
+        hosts[0].run(subgraphs.gradients, "probe_groups", backward="fail")
+
+
 @pytest.mark.parametrize("name", zoo.FAMILIES)
 def test_openvino_runs_a_zoo_network_as_one_region(mxnet, tmp_path, name):
     prefix, images, logits = mxnet.run(zoo.export, name, str(tmp_path), batch=1)

@@ -63,6 +63,9 @@ MXReturnValue review(const Graph* subgraph, int index, bool* accept, const Attrs
 class Selector : public CustomOpSelector {
  public:
   Selector(const Graph* graph, const Attrs& options) : graph_(graph), fail_(option(options, "fail")) {}
+  ~Selector() {
+    if (fail_ == "tell") std::cout << "freed beside " << graph_->size() << " nodes" << std::endl;
+  }
   bool Select(int id) override {
     if (fail_ == "select") throw std::runtime_error("asked to throw");
     return graph_->getNode(id)->op != "tanh" && graph_->getNode(id)->op != "null";

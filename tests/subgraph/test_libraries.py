@@ -99,6 +99,32 @@ def test_a_backward_of_its_own_is_used_and_otherwise_the_inner_graph():
         results(symbol.optimize_for("probe_groups", backward="fail"), arrays())
 
 
+def test_a_selector_is_freed_before_its_graph(capfd):
+    mx.sym.exp(mx.sym.relu(x)).optimize_for("probe_selector", fail="tell")
+    assert capfd.readouterr().out == "freed beside 3 nodes\n"
+
+
+@pytest.mark.parametrize(
+    ("layer", "mode_matters"),
+    [
+        (lambda x: mx.sym.Dropout(x, p=1, name="1"), True),
+        (lambda x: mx.sym.BatchNorm(x, name="1"), True),
+        (lambda x: mx.sym.BatchNorm(x, use_global_stats=True, name="1"), False),
+        (lambda x: mx.sym.exp(x, name="1"), False),
+    ],
+)
+def test_in_training_a_library_runs_only_what_does_not_depend_on_the_mode(layer, mode_matters):
+    def output(symbol, training):
+        executor = symbol.simple_bind(mx.cpu(), "null", x=(2, 2))
+        return executor.forward(training, x=mx.nd.array([[1, 2], [3, 4]]))[0].asnumpy().tolist()
+
+    plain = layer(x)
+    partitioned = plain.optimize_for("probe_groups")
+    by_the_library = [[1, 1], [1, 1]]  # the sum of the inputs' first elements
+    assert output(partitioned, False) == by_the_library
+    assert output(partitioned, True) == (output(plain, True) if mode_matters else by_the_library)
+
+
 def test_extra_inputs():
     args = arrays()
     symbol = mx.sym.elemwise_mul(x, y, name="1").optimize_for("probe_groups", args)

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
+#include <list>
 
 #include "c_attributes.h"
 #include "cuda/gpu.h"
 #include "extension/compute_call.h"
+#include "extension/scalar_guard.h"
 #include "extension/shapes.h"
 #include "guarded_memory.h"
 
@@ -34,35 +35,6 @@ struct ExtensionState : State {
   std::shared_ptr<const Library> library;
   void* instance = nullptr;
   const cuda::Gpu* gpu = nullptr;
-};
-
-// An output shape that inferShape forgot looks like that of a scalar, and the kernel would then write far
-// beyond its one element. So a scalar output gets room for a whole input, and the room is inspected.
-class ScalarGuard {
- public:
-  ScalarGuard(const Array& output, const std::vector<Array>& inputs) : output_(output) {
-    int64_t size = 1;
-    for (const Array& input : inputs) size = std::max(size, input.stype() == kDense ? input.size() : 1);
-    room_ = Array::allocate({{size + 1}, output.dtype()}, output.device());
-    std::memset(room_.data(), kUntouched, watched_bytes());
-  }
-
-  Array stand_in() const { return room_.view(output_.spec()); }
-
-  void finish() const {
-    const char* data = room_.data();
-    if (std::any_of(data + output_.bytes(), data + watched_bytes(),
-                    [](char byte) { return byte != kUntouched; })) {
-      throw Error("it wrote several elements to an output of shape (): inferShape left that shape unset");
-    }
-    std::memcpy(output_.data(), data, output_.bytes());
-  }
-
- private:
-  static constexpr char kUntouched = 0x5a;
-  size_t watched_bytes() const { return std::min<size_t>(room_.bytes(), 256); }
-
-  Array output_, room_;
 };
 
 // A graph pass may append inputs that the operator's own parsing and inference never hear of.
@@ -175,9 +147,9 @@ class ExtensionOperator : public Operator {
       return compute(true, call.inputs, call.outputs, call);
     }
     std::vector<Array> outputs = call.outputs;
-    std::vector<ScalarGuard> guards;
+    std::list<ScalarGuard> guards;
     for (Array& output : outputs) {
-      if (is_scalar(output)) output = guards.emplace_back(output, call.inputs).stand_in();
+      if (is_scalar(output)) output = guards.emplace_back(output).stand_in();
     }
     compute(true, call.inputs, outputs, call);
     for (const ScalarGuard& guard : guards) guard.finish();

@@ -23,6 +23,15 @@ py::array numpy_view(const py::object& self) {
   return view;
 }
 
+void announce_writes(const Array& array, py::function announce) {
+  // Any thread may be the last to hold the storage. One without the GIL leaves the function to Python.
+  const std::shared_ptr<PyObject> held(announce.release().ptr(), [](PyObject* function) {
+    const auto drop = [](void* object) { return Py_DecRef(static_cast<PyObject*>(object)), 0; };
+    if (Py_IsInitialized()) PyGILState_Check() ? drop(function) : Py_AddPendingCall(drop, function);
+  });
+  array.storage()->announce_writes([held] { py::handle(held.get())(); });
+}
+
 }  // namespace
 
 void bind_arrays(py::module_& module) {
@@ -43,6 +52,7 @@ void bind_arrays(py::module_& module) {
   property("_device", [](const Array& self) { return self.device(); });
   property("_version", [](const Array& self) { return self.storage()->version(); });
   property("_shared", [](const Array& self) { return self.storage()->shared(); });
+  property("_has_other_views", [](const Array& self) { return self.has_other_views(); });
   property("_read_only", [](const Array& self) { return self.storage()->read_only(); });
   property("_address", [](const Array& self) { return reinterpret_cast<uintptr_t>(self.data()); });
   property("_parts", [](const Array& self) {
@@ -54,6 +64,7 @@ void bind_arrays(py::module_& module) {
     self.require_writable();
     self.storage()->mark_written();
   });
+  method("_announce_writes", announce_writes);
   method("_view", [](const Array& self, Dims shape, int dtype, size_t offset) {
     return self.view({std::move(shape), dtype}, offset);
   });
@@ -75,7 +86,7 @@ void bind_arrays(py::module_& module) {
   module.def("copy_as", copy_as);
 
   py::classh<Snapshot>(module, "Snapshot")
-      .def(py::init(&Snapshot::take))
+      .def(py::init(&Snapshot::take), py::arg("array"), py::arg("will_change") = false)
       .def("values", &Snapshot::values)
       .def("is_current", &Snapshot::is_current);
 }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._dtypes import UNKNOWN
+from .._dtypes import FLOATS, UNKNOWN
 from ..base import MXNetError
 from .attributes import BOOL, DTYPE, INT, SHAPE, Attribute
 from .base import (
@@ -154,6 +154,10 @@ class Cast(SameElements):
     """
 
     dtype = Attribute(DTYPE, "The new dtype.")
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.stops_gradient = self.dtype not in FLOATS  # a whole number does not move when its input does
 
     def infer_dtype(self, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
         return inputs, [self.dtype]

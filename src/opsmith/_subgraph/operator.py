@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
 from .. import _core
-from .._backprop import Composite, Request, deliver, steps_after
+from .._backprop import Composite, Request, Sink, deliver, steps_after
 from .._dtypes import DENSE, DTYPES, UNKNOWN
 from .._formats.symbol_json import write_graph
 from .._registry import Definition, failure
@@ -13,9 +13,8 @@ from ..base import MXNetError
 from ..ndarray import NDArray
 from ..symbol._graph import Graph, Node, ordered_nodes
 from ..symbol._inference import Inference, Shape, infer_dtypes, infer_shapes
-from ..symbol._program import steps_of
+from ..symbol._program import Program, steps_of
 from .cutting import Heads, UniqueNames, copy_graph
-from .interpreter import Interpreter
 
 GRAPH_ATTRIBUTE = "subgraph_sym_json"
 EXTRA_INPUTS = "__ext_extra_inputs__"
@@ -60,7 +59,7 @@ class RegionState:
 
     backend_state: Any
     refusal: str | None  # why no backend can run with these arrays
-    interpreter: Interpreter | None = None
+    program: Program | None = None  # the original operators, made when they are first needed
     backend_ran: bool = False  # the latest forward
     states_before: dict[int, NDArray] = field(default_factory=dict)  # auxiliary states, by input
     # A Call has no place for these two, so they go to backward and come back from it here.
@@ -136,10 +135,7 @@ class SubgraphOperator(Composite):
     ) -> tuple[Sequence[int], Sequence[int]]:
         if backward:
             return inputs, [DENSE] * len(outputs)
-        stypes = dict(zip(self.graph.variables.values(), inputs, strict=False))
-        for _, op, sources, results in self.graph.operations:
-            found = _core.infer_output_stypes(op, [stypes[value] for value in sources])
-            stypes.update(zip(results, found, strict=True))
+        stypes = self.graph.propagate(inputs, lambda each, given: _core.infer_output_stypes(each.op, given))
         return inputs, [stypes[value] for value in self.graph.outputs]
 
     # What backpropagation calls
@@ -201,38 +197,47 @@ class SubgraphOperator(Composite):
             return
         self.activity.runtime_runs += 1
         self.activity.reason = reason
-        state.interpreter = state.interpreter or Interpreter(self.graph)
-        state.interpreter.forward(self._graph_inputs(call.inputs), call.outputs, call.training, call.device)
+        outputs = self._run_original(state, call.inputs, call.training, call.device)
+        deliver_all(outputs, call.outputs, [Request.write] * self.output_count)
+
+    def _run_original(
+        self, state: RegionState, inputs: Sequence[NDArray], training: bool, device: int
+    ) -> list[NDArray]:
+        variables = dict(zip(self.graph.variables, inputs, strict=False))  # any further inputs are extra ones
+        if state.program is None:
+            state.program = Program(self.graph, variables, self.graph.arguments, device)
+        else:
+            state.program.bind(variables)  # the arrays may differ from call to call
+        state.program.forward(training)
+        return state.program.outputs
 
     def backward(self, call: _core.Call) -> None:
         state = _state_of(call)
         if state.backend_ran and self.run_backend_backward(call, state.backend_state):
             state.reached_inputs = range(self.input_count)
             return
-        interpreter = self._replay(call, state) if state.backend_ran else state.interpreter
-        assert interpreter is not None
-        outputs = state.differentiated_outputs or range(self.output_count)
-        state.reached_inputs = interpreter.backward(call, outputs)
-        count = len(self.graph.variables)  # any further inputs are extra ones, which the graph does not read
-        for gradient, request in zip(call.input_grads[count:], call.requests[count:], strict=True):
+        if state.backend_ran:
+            # It kept none of the inner values. So compute them again as it did, in inference mode, and on
+            # copies of the auxiliary states, which must not change twice.
+            inputs = call.inputs
+            for index in self._mutable:
+                inputs[index] = _core.copy_as(state.states_before.get(index, inputs[index]), DENSE)
+            self._run_original(state, inputs, False, call.device)
+        assert state.program is not None
+        names, output_grads = list(self.graph.variables), call.output_grads
+        sinks = list(map(Sink, call.input_grads, map(Request, call.requests)))
+        reached = state.program.backward(
+            {
+                index: output_grads[index]
+                for index in state.differentiated_outputs or range(self.output_count)
+            },
+            {name: sink for name, sink in zip(names, sinks, strict=False) if sink.request != Request.null},
+            call.training,
+        )
+        state.reached_inputs = [index for index, name in enumerate(names) if name in reached]
+        for gradient, request in sinks[len(names) :]:
             if request == Request.write:
                 gradient._numpy().fill(0)
-
-    def _replay(self, call: _core.Call, state: RegionState) -> Interpreter:
-        """The backend kept none of the inner values, so compute them again, with no second side effect.
-
-        Backends compute what inference does, and the gradient has to be that of the same function.
-        """
-        inputs = self._graph_inputs(call.inputs)
-        for index in self._mutable:
-            inputs[index] = _core.copy_as(state.states_before.get(index, inputs[index]), DENSE)
-        interpreter = Interpreter(self.graph)
-        interpreter.forward(inputs, _allocate_like(call.outputs), False, call.device)
-        return interpreter
-
-    def _graph_inputs(self, inputs: list[NDArray]) -> list[NDArray]:
-        """All but the extra ones."""
-        return inputs[: len(self.graph.variables)]
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ class PythonRegion(SubgraphOperator):
         return kernel
 
     def run_backend(self, call: _core.Call, backend_state: Any) -> str | None:
-        inputs, outputs = self._graph_inputs(call.inputs), call.outputs
+        inputs, outputs = call.inputs[: len(self.graph.variables)], call.outputs  # without any extra ones
         if call.training:
             return IN_TRAINING
         with self._compiling:

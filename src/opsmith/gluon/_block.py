@@ -2,12 +2,12 @@
 
 import functools
 import os
-import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Concatenate, NamedTuple, ParamSpec, overload
 
 from .. import _core, autograd
 from .._dtypes import DTYPES, UNKNOWN
+from .._locks import Lock
 from .._wording import quoted
 from ..base import MXNetError
 from ..context import Context, cpu
@@ -95,7 +95,7 @@ class SymbolBlock:
 
         self._params = ParameterDict()
         self._bindings: dict[Hashable, Binding] = {}
-        self._lock = threading.RLock()  # an executor's buffers serve one call at a time
+        self._lock = Lock()  # an executor's buffers serve one call at a time
         self._backend: str | None = None
         self._backend_options: Mapping[str, object] = {}
         self._backend_is_pending = False
@@ -131,10 +131,7 @@ class SymbolBlock:
         return f"SymbolBlock({', '.join(self._input_names)} -> {', '.join(self._symbol.list_outputs())})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_bindings": {}, "_lock": None}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+        return vars(self) | {"_bindings": {}}
 
     # Parameters
 

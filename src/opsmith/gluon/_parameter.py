@@ -92,7 +92,7 @@ class Parameter:
         """Copy values into the parameter, converting them to its dtype."""
         self._check_shape(np.shape(data))
         keeps_its_dtype = isinstance(data, NDArray) and self._array is None and self._dtype == UNKNOWN
-        self._take(array(data, dtype=None if keeps_its_dtype else self.dtype))
+        self._take(array(data, dtype=None if keeps_its_dtype else self.dtype).detach())
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
         needed = self._shape if self._array is None else self._array.shape

@@ -5,9 +5,7 @@ import operator
 from collections.abc import Mapping, Sequence
 
 from .. import _core
-from .._backprop import in_node
 from .._tape import invoke
-from ..base import MXNetError
 from ..context import cpu
 from ..ndarray import NDArray
 from ..symbol import Symbol
@@ -46,13 +44,9 @@ class Binding:
 
 def run_recorded(graph: Graph, variables: Mapping[str, NDArray]) -> list[NDArray]:
     """One eager call for each node. An executor would keep only the latest call's values for backward."""
-    arrays = {value: variables[name] for name, value in graph.variables.items()}
-    for node, op, inputs, outputs in graph.operations:
-        try:
-            arrays.update(zip(outputs, invoke(op, [arrays[value] for value in inputs]), strict=True))
-        except MXNetError as error:
-            in_node(error, node.name)
-            raise
+    states = {name: variables[name].detach() for name in graph.auxiliary_states}  # they get no gradient
+    given = (states.get(name, variables[name]) for name in graph.variables)
+    arrays = graph.propagate(given, lambda operation, inputs: invoke(operation.op, inputs))
     # A variable that is itself an output must not be handed out as it is.
     is_variable = set(graph.variables.values())
     return [arrays[value].copy() if value in is_variable else arrays[value] for value in graph.outputs]

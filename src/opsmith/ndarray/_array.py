@@ -128,7 +128,7 @@ class NDArray(_core.Array, Arithmetic):
             raise MXNetError(f"NumPy cannot share an array on {self.context}; asnumpy() makes a copy")
         if copy or (copy is None and self._stype != DENSE):
             return np.array(self._dense()._numpy(), dtype)
-        return np.asarray(np.from_dlpack(self), dtype, copy=copy)
+        return np.asarray(np.from_dlpack(self, copy=False), dtype, copy=copy)
 
     def __dlpack__(
         self,
@@ -158,6 +158,11 @@ class NDArray(_core.Array, Arithmetic):
             return _core.copy_as(self, self._stype)
         return self._apply("_copy", self) if self._device >= 0 else _gpu.reshaped_copy(self, self.shape)
 
+    def __copy__(self, memo: object = None) -> "NDArray":
+        return self.copy()
+
+    __deepcopy__ = __copy__
+
     def copyto(self, other: "NDArray | Context") -> "NDArray":
         """Copy the values into an array of the same shape, converting their dtype, or onto a device.
 
@@ -165,7 +170,7 @@ class NDArray(_core.Array, Arithmetic):
         """
         if isinstance(other, Context):
             other = _core.allocate(self.shape, self._dtype, self._stype, _device_of(other))
-        if self._dtype == other._dtype and not self._is_followed() and not other._is_followed():
+        if self._dtype == other._dtype and not self._is_followed() and not _tape.is_protected(other):
             _core.assign(other, self)
             return other
         if self._device < 0 or other._device < 0:
@@ -230,7 +235,8 @@ class NDArray(_core.Array, Arithmetic):
         """Ask for this array's gradient, which starts as zeros in :attr:`grad`.
 
         ``grad_req`` says what each backward does: "write" the gradient, "add" it or, for "null", nothing.
-        ``stype`` is the gradient's storage type, by default dense.
+        ``stype`` is the gradient's storage type, by default dense. A recorded result forgets its history, as
+        in MXNet; :func:`opsmith.autograd.grad` gives its gradient without that.
         """
         if stype_code(stype) == DENSE:
             gradient = filled_like(self, 0)
@@ -258,9 +264,7 @@ class NDArray(_core.Array, Arithmetic):
         """The same memory, as a constant that autograd does not follow."""
         return self._alias()
 
-    def _is_followed(self) -> bool:
-        """Whether a call on this array would be recorded now."""
-        return _core.is_recording() and _tape.key_of(self) is not None
+    _is_followed = _tape.is_followed
 
     # Arithmetic
 

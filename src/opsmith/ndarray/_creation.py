@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core
+from .. import _core, _tape
 from .._dtypes import DENSE, DTYPES, dtype_code, stype_code
 from ..base import MXNetError
 from ..context import Context, _device_of
@@ -32,7 +32,7 @@ def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | 
     """
     if isinstance(source_array, NDArray):
         code = source_array._dtype if dtype is None else dtype_code(dtype)
-        return source_array.detach().copyto(
+        return source_array.copyto(
             _core.allocate(source_array.shape, code, source_array._stype, _device_of(ctx))
         )
     if hasattr(source_array, "tocsr"):
@@ -41,7 +41,8 @@ def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | 
         return csr_matrix(source_array, ctx=ctx, dtype=dtype)
     code = dtype_code(dtype)
     is_python = isinstance(source_array, list | tuple | int)
-    return from_values(np.asarray(source_array, DTYPES[code] if is_python else None), code, _device_of(ctx))
+    result = from_values(np.asarray(source_array, DTYPES[code] if is_python else None), code, _device_of(ctx))
+    return _tape.made_without_record(result, source_array, "a list")
 
 
 def empty(

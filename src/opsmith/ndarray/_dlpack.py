@@ -1,11 +1,13 @@
 """Sharing memory with other frameworks, through DLPack."""
 
-from typing import TYPE_CHECKING, Any
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core
+from .. import _core, _tape
 from .._dtypes import DENSE
 from ..base import DLPackError, MXNetError
 from . import _gpu
@@ -64,6 +66,8 @@ def export(
             f"cannot export to the DLPack device {tuple(dl_device)}; the array is on {array.context}, "
             "and only that device or the CPU is supported"
         )
+    if copy is None and array._read_only:
+        copy = True  # read-only is just a flag in a loan, and PyTorch writes regardless
     if copy:
         array = _core.copy_as(array, array._stype)
     if array._device < 0:
@@ -132,6 +136,8 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     array([5., 0., 0.], dtype=float32)
     """
     copy = None if copy is None else bool(copy)
+    if _tape.is_followed(dlpack):  # one of our own, which a capsule would strip of its history
+        return cast("NDArray", dlpack.copy() if copy else dlpack)
     if not is_array(dlpack):
         return take_capsule(dlpack, copy, legacy_is_read_only=False)
     try:
@@ -139,7 +145,11 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     except BufferError as error:
         kind = f"{type(dlpack).__name__} of dtype {getattr(dlpack, 'dtype', 'unknown')}"
         raise DLPackError(f"the {kind} cannot be shared: {error}") from error
-    return _core.from_capsule(capsule, copy, legacy_is_read_only=True)
+    array = _core.from_capsule(capsule, copy, legacy_is_read_only=True)
+    if (torch := sys.modules.get("torch")) and isinstance(dlpack, torch.Tensor) and array._shared:
+        # PyTorch's autograd, like ours, knows from a version number that a saved tensor was overwritten.
+        array._announce_writes(partial(torch.autograd.graph.increment_version, dlpack))
+    return array
 
 
 def from_numpy(ndarray: npt.NDArray[Any], zero_copy: bool = True) -> "NDArray":

@@ -4,14 +4,13 @@ As in MXNet, a part that is one stretch of memory is a view and any other is a c
 shape (1,).
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from .. import _core, _tape
 from .._dtypes import DENSE
 from .._operators.base import Arrays, NumpyOperator, Shapes
-from ..base import MXNetError
 from . import _gpu
 
 if TYPE_CHECKING:
@@ -70,16 +69,9 @@ def read(array: "NDArray", key: Any) -> "NDArray":
 
 
 def write(array: "NDArray", key: Any, value: Any) -> None:
-    if array._is_followed():
-        raise MXNetError(_tape.IN_PLACE_WHILE_RECORDING)
-    if isinstance(value, _core.Array):
-        source: Any = value
-        if source._is_followed():
-            raise MXNetError(
-                "autograd cannot follow a value into part of another array; detach() the value first"
-            )
-        if array._device >= 0:
-            value = _gpu.on_cpu(source)._dense()._numpy()
+    _tape.check_part_assignment(array, value)
+    if isinstance(value, _core.Array) and array._device >= 0:
+        value = _gpu.on_cpu(cast("NDArray", value))._dense()._numpy()
     if array._device < 0:
         return _gpu.write(array, key, value)
     dense = array._dense()

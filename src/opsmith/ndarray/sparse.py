@@ -10,8 +10,9 @@ import numpy as np
 import numpy.typing as npt
 
 from .. import _core
-from .._dtypes import CSR, DENSE, ROW_SPARSE, dtype_code
+from .._dtypes import CSR, DENSE, ROW_SPARSE, STYPES, dtype_code
 from .._operators.base import widened
+from .._tape import made_without_record
 from ..base import MXNetError
 from ..context import Context, _device_of, cpu
 from . import _creation
@@ -28,6 +29,8 @@ __all__ = [
     "zeros",
 ]
 
+_PARTS = "the parts of a sparse array"
+
 
 class BaseSparseNDArray(NDArray):
     """What the two sparse formats share. Their parts are handed out as copies."""
@@ -35,7 +38,7 @@ class BaseSparseNDArray(NDArray):
     @property
     def data(self) -> NDArray:
         """The stored values."""
-        return _core.copy_as(self._parts[0], DENSE)
+        return made_without_record(_core.copy_as(self._parts[0], DENSE), self, _PARTS)
 
     @property
     def indices(self) -> NDArray:
@@ -112,7 +115,7 @@ def _from_parts(
     result._check_format()
     if stype == ROW_SPARSE and np.any(indices[1:] <= indices[:-1]):
         raise MXNetError("the indices of a row-sparse array must rise, with no row twice")
-    return result
+    return made_without_record(result, parts[0], _PARTS)
 
 
 def _from_whole(
@@ -122,7 +125,7 @@ def _from_whole(
     if isinstance(source, tuple):
         result = _core.allocate(as_shape(source), dtype_code(dtype), stype, _device_of(ctx))
     else:
-        result = _core.copy_as(_creation.array(source, ctx, _default_dtype(source, dtype)), stype)
+        result = _creation.array(source, ctx, _default_dtype(source, dtype)).tostype(STYPES[stype])
     if shape is not None and as_shape(shape) != result.shape:
         raise MXNetError(f"the source has shape {result.shape}, but shape {as_shape(shape)} was asked for")
     return result
@@ -152,8 +155,9 @@ def csr_matrix(
         values, coordinates = arg1
         dtype = _default_dtype(values, dtype) or np.float32
         rows, columns = map(_positions, coordinates)
-        values = widened(_numpy(values))  # SciPy has no float16
-        arg1 = scipy.sparse.coo_matrix((values, (rows, columns)), shape=shape)
+        numbers = widened(_numpy(values))  # SciPy has no float16
+        matrix = scipy.sparse.coo_matrix((numbers, (rows, columns)), shape=shape)
+        return made_without_record(csr_matrix(matrix, shape, ctx, dtype), values, _PARTS)
     if hasattr(arg1, "tocsr"):
         matrix = arg1.tocsr(copy=True)
         matrix.sum_duplicates()  # also sorts each row, which kernels expect

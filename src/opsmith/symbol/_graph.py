@@ -3,12 +3,16 @@
 A node points only to its inputs, so a graph is given by its outputs, which are called its heads.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from .. import _core
+from .._backprop import in_node
 from .._registry import Definition
+from ..base import MXNetError
+
+T = TypeVar("T")
 
 
 class Entry(NamedTuple):
@@ -78,8 +82,8 @@ class Graph:
         self.variables: dict[str, int] = {}  # each variable's number, by its name
         self.entries: list[Entry] = []  # from a value's number to where it comes from
         self.values: dict[Entry, int] = {}  # and back
+        self.mutated: set[int] = set()  # the values that some operator writes to
 
-        mutated: set[int] = set()
         for node in self.nodes:
             if node.op is None and node.name in self.variables:
                 self.values[Entry(node, 0)] = self.variables[node.name]
@@ -90,16 +94,32 @@ class Graph:
             else:
                 inputs = tuple(self.values[entry] for entry in node.inputs)
                 self.operations.append(Operation(node, node.op, inputs, outputs))
-                mutated.update(inputs[index] for index in node.op.mutable_inputs)
+                self.mutated.update(inputs[index] for index in node.op.mutable_inputs)
 
         self.outputs = [self.values[entry] for entry in heads]
-        self.arguments = {name: value for name, value in self.variables.items() if value not in mutated}
-        self.auxiliary_states = {name: value for name, value in self.variables.items() if value in mutated}
+        self.arguments = {name: value for name, value in self.variables.items() if value not in self.mutated}
+        self.auxiliary_states = {
+            name: value for name, value in self.variables.items() if value in self.mutated
+        }
 
     def _add(self, entry: Entry) -> int:
         self.values[entry] = len(self.entries)
         self.entries.append(entry)
         return self.values[entry]
+
+    def propagate(
+        self, variables: Iterable[T], apply: Callable[[Operation, list[T]], Iterable[T]]
+    ) -> dict[int, T]:
+        """Something for every value, given that for each variable in order and a rule for one operation."""
+        found = dict(zip(self.variables.values(), variables, strict=False))
+        for operation in self.operations:
+            try:
+                results = apply(operation, [found[value] for value in operation.inputs])
+            except MXNetError as error:
+                in_node(error, operation.node.name)
+                raise
+            found.update(zip(operation.outputs, results, strict=True))
+        return found
 
     def declared(self, key: str) -> list[tuple[str, str]]:
         """Each variable that has an attribute such as `__shape__`, and its text."""

@@ -34,7 +34,7 @@ def _input_to_overwrite(
     return None
 
 
-def plan_memory(graph: Graph, specs: Mapping[int, Spec], kept: Collection[int]) -> MemoryPlan:
+def plan_memory(graph: Graph, specs: Mapping[int, Spec], kept: Collection[object]) -> MemoryPlan:
     """`kept` are the values that must outlast the forward pass. Variables are the user's, and left out."""
     last_use = {
         value: step

@@ -110,10 +110,12 @@ def through_a_block(mx, backends, prefix):
     return output, imported(image).asnumpy(), sorted(mx.nd.load(f"{prefix}-0000.params"))
 
 
-def gradients(mx, backend):
+def gradients(mx, backend, **options):
     symbol, shapes = elementwise(mx)
     args, _ = _arrays(mx, symbol, shapes)
     grads = {name: mx.nd.zeros_like(array) for name, array in args.items()}
-    executor = (symbol.optimize_for(backend, args) if backend else symbol).bind(mx.cpu(), args, grads)
+    executor = (symbol.optimize_for(backend, args, **options) if backend else symbol).bind(
+        mx.cpu(), args, grads
+    )
     executor.backward([mx.nd.ones_like(output) for output in executor.forward(is_train=True)])
     return {name: array.asnumpy() for name, array in grads.items()}

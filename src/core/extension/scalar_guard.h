@@ -1,0 +1,55 @@
+// In the ABI, an output shape that inferShape forgot looks like that of a scalar, and the kernel would then
+// write far beyond its one element. So a scalar is computed at the start of a range of addresses that is as
+// long as any real output could be. The range takes no memory until it is written to.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+
+#include "array.h"
+#include "error.h"
+#include "memory_pool.h"
+
+namespace opsmith::extension {
+
+// Create and destroy it while holding the GIL.
+class ScalarGuard {
+ public:
+  explicit ScalarGuard(const Array& output) : output_(output) {
+    if (idle_rooms_.empty()) idle_rooms_.push_back(memory_pool::reserve_vast_range());
+    room_ = std::move(idle_rooms_.back());
+    idle_rooms_.pop_back();
+    std::memset(room_.get(), kUntouched, kWatchedBytes);
+  }
+  ScalarGuard(const ScalarGuard&) = delete;
+  ~ScalarGuard() {
+    if (!was_overrun()) idle_rooms_.push_back(std::move(room_));  // otherwise its pages are given back
+  }
+
+  Array stand_in() const {
+    return Array::on(std::make_shared<Storage>(room_.get(), false, [] {}), 0, output_.spec(),
+                     output_.device());
+  }
+
+  void finish() const {
+    if (was_overrun()) {
+      throw Error("it wrote several elements to an output of shape (): inferShape left that shape unset");
+    }
+    std::memcpy(output_.data(), room_.get(), output_.bytes());
+  }
+
+ private:
+  static constexpr char kUntouched = 0x5a;
+  static constexpr size_t kWatchedBytes = 256;
+  static inline auto& idle_rooms_ = *new std::vector<std::shared_ptr<char>>;
+
+  bool was_overrun() const {
+    const auto is_touched = [](char byte) { return byte != kUntouched; };
+    return std::any_of(room_.get() + output_.bytes(), room_.get() + kWatchedBytes, is_touched);
+  }
+
+  Array output_;
+  std::shared_ptr<char> room_;
+};
+
+}  // namespace opsmith::extension
