@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <condition_variable>
 #include <mutex>
 #include <system_error>
@@ -16,6 +17,7 @@ struct Job {
   int64_t count, chunk;
   void (*body)(void*, int64_t, int64_t);
   void* closure;
+  std::fenv_t float_mode{};  // the caller's: how to round, and whether tiny numbers are flushed to zero
   std::atomic<int64_t> next = 0;
 
   // Threads claim chunks as they become free, so one that wakes late holds nobody up.
@@ -66,6 +68,8 @@ class Pool {
       ++working_;
       Job* job = job_;
       lock.unlock();
+      // Each thread has a mode of its own. A worker's would be that of whichever thread started it.
+      std::fesetenv(&job->float_mode);
       job->work();
       lock.lock();
       if (--working_ == 0) worker_left_.notify_one();
@@ -100,6 +104,7 @@ void parallel_for(int64_t count, void (*body)(void*, int64_t, int64_t), void* cl
   // Whole multiples of 64 elements, so that two threads never write to one cache line.
   constexpr int64_t kChunksPerThread = 8;
   Job job{count, (count / (threads * kChunksPerThread) / 64 + 1) * 64, body, closure};
+  std::fegetenv(&job.float_mode);
   pool->run(job, threads);
 }
 

@@ -9,7 +9,8 @@ namespace opsmith::thread_pool {
 int size();
 void set_size(int threads);
 
-// An OpsmithParallelFor. If the pool is busy with another caller's work, this caller does its own.
+// An OpsmithParallelFor. Every piece runs in the caller's floating-point mode. If the pool is busy with
+// another caller's work, this caller does its own.
 void parallel_for(int64_t count, void (*body)(void* closure, int64_t begin, int64_t end), void* closure);
 
 }  // namespace opsmith::thread_pool

@@ -12,6 +12,7 @@ constexpr int kMajorVersion = 0, kMinorVersion = 3;
 constexpr int kMetadataQuery = 1;    // Extension::type
 constexpr int kStringAttribute = 4;  // Attributes::types
 constexpr int kUnknownError = 2;     // ErrorRequest::code
+constexpr int kToken = 17;           // Buffer::data_type
 
 // XLA's numbers for our dtypes, in the order of opsmith::DType.
 constexpr int kDataTypes[] = {11, 12, 10, 6, 4, 2, 5};

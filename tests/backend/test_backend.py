@@ -1,4 +1,6 @@
+import ctypes.util
 import inspect
+import platform
 import shutil
 import subprocess
 import threading
@@ -176,6 +178,24 @@ def test_only_large_work_is_shared_among_threads(three_threads):
 def test_launch_visits_each_index_once(three_threads, size):
     visits = mx.nd.show_visits(mx.nd.zeros(size, dtype="int32"))
     assert np.array_equal(visits.asnumpy(), np.arange(size))
+
+
+ROUND_UPWARD = {"x86_64": 0x800, "aarch64": 0x400000}  # FE_UPWARD in <fenv.h>
+
+
+@pytest.mark.skipif(platform.machine() not in ROUND_UPWARD, reason="the constant differs between processors")
+def test_every_thread_rounds_as_the_caller_does(three_threads):
+    set_rounding = ctypes.CDLL(ctypes.util.find_library("m")).fesetround
+    ones = mx.nd.ones(1 << 22)
+    tiny = ones * 1e-10  # this also starts the threads, in the usual mode
+    for _ in range(3):
+        set_rounding(ROUND_UPWARD[platform.machine()])
+        try:
+            upward = ones + tiny
+        finally:
+            set_rounding(0)
+        assert np.all(upward.asnumpy() == 1 + 2**-23)
+        assert np.all((ones + tiny).asnumpy() == 1)
 
 
 def test_a_check_that_fails_on_another_thread_is_an_error(three_threads):

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <thread>
 
@@ -31,6 +32,7 @@ std::vector<Array> arrays_on(const xla::Buffers& buffers, bool read_only) {
   std::vector<Array> arrays;
   for (int64_t i = 0; i < buffers.count; ++i) {
     const xla::Buffer& buffer = *buffers.items[i];
+    if (buffer.data_type == xla::kToken) continue;  // it has no values, and only keeps calls in order
     const int* found = std::find(std::begin(xla::kDataTypes), std::end(xla::kDataTypes), buffer.data_type);
     if (found == std::end(xla::kDataTypes)) throw Error("XLA passed a dtype that Opsmith does not have");
     Spec spec{Dims(buffer.shape, buffer.shape + buffer.rank), static_cast<int>(found - xla::kDataTypes)};
@@ -67,9 +69,15 @@ xla::Failure* handle_call(xla::CallFrame* frame) {
     answer.state_type = 0;
     return nullptr;
   }
+  // XLA flushes tiny numbers to zero. The kernel gets the usual mode, so that it gives what it gives in
+  // mx.nd.
+  std::fenv_t xla_float_mode;
+  std::fegetenv(&xla_float_mode);
+  std::fesetenv(FE_DFL_ENV);
   ++calls_under_way;
   const std::optional<std::string> problem = execute(*frame);
   --calls_under_way;
+  std::fesetenv(&xla_float_mode);
   if (!problem) return nullptr;
   xla::ErrorRequest request{sizeof request, nullptr, problem->c_str(), xla::kUnknownError};
   return frame->api->create_error(&request);
