@@ -228,6 +228,7 @@ constexpr auto run = [](auto call) {
       .describe("Multiplies float32 matrices, " how)   \
       .input("a", "A matrix of m rows and k columns.") \
       .input("b", "A matrix of k rows and n columns.") \
+      .pure()                                          \
       .setInferShape(inferShape)                       \
       .forward(run<step>)
 

@@ -94,6 +94,7 @@ REGISTER_OP(rms_norm)
     .input("data", "An array whose last axis is normalised.")
     .input("gamma", "One factor for each position along that axis.")
     .floatAttr("eps", 1e-5, "Added to the mean square, so that a row of zeros stays finite.")
+    .pure()
     .setInferShape(inferShape)
     .forward<float, double>([](auto call) { normalize(call); })
     .backward<float, double>([](auto call) { differentiate(call); });

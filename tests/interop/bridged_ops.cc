@@ -62,4 +62,19 @@ REGISTER_OP(bridged_sometimes_random).input("data").forward([](auto call) {
   if (call.input(0)[0] < 0) call.output(0)[0] = call.resource().get_cpu_rand_states()[1023]();
 });
 
+// Multiplies by 1, 2, 3 and so on, so a result shows which call made it. After restart, it begins at 1.
+REGISTER_OP(bridged_count)
+    .input("data")
+    .boolAttr("restart", false, "")
+    .forward([](auto call) {
+      static int count = 0;
+      count = call.boolAttr("restart") ? 0 : count + 1;
+      for (int64_t i = 0; i < call.input(0).size(); ++i) call.output(0)[i] = count * call.input(0)[i];
+    })
+    .backward([](auto call) {
+      for (int64_t i = 0; i < call.input(0).size(); ++i) {
+        call.inputGrad(0)[i] = call.outputGrad(0)[i] * call.output(0)[i] / call.input(0)[i];
+      }
+    });
+
 MXReturnValue initialize(int) { return MX_SUCCESS; }

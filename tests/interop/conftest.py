@@ -26,6 +26,25 @@ def register(name, forward, backward=None, need_top_grad=True):
             return Compute()
 
 
+class TwiceInTraining(mx.operator.CustomOp):
+    def forward(self, is_train, req, in_data, out_data, aux):
+        self.assign(out_data[0], req[0], in_data[0] * (2 if is_train else 1))
+
+    def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+        self.assign(in_grad[0], req[0], out_grad[0] * (2 if mx.autograd.is_training() else 1))
+
+
+class TwiceInTrainingProp(mx.operator.CustomOpProp):
+    def create_operator(self, ctx, in_shapes, in_dtypes):
+        return TwiceInTraining()
+
+
+@pytest.fixture
+def restarted(operators):
+    """The next call of bridged_count is its first."""
+    mx.nd.bridged_count(mx.nd.ones(1), restart=True)
+
+
 @pytest.fixture
 def python_operator():
     return register
@@ -37,6 +56,7 @@ def operators(example):
         example(name)
     for source in ("bridged_ops.cc", "backend_ops.cc"):
         mx.library.load(mx.library.build(Path(__file__).with_name(source)), verbose=False)
+    mx.operator.register("bridged_twice_in_training")(TwiceInTrainingProp)
     register("bridged_cube", lambda x: x**3, lambda x, grad: 3 * x**2 * grad)
     register("bridged_loss", lambda x: x, lambda x, grad: x, need_top_grad=False)
     register("bridged_numpy_noise", lambda x: x * np.random.default_rng().random(), lambda x, grad: grad)

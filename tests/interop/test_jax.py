@@ -155,6 +155,112 @@ def test_the_function_pickles():
     assert pickle.loads(pickle.dumps(to_jax("bridged_cube")))(jnp.array([2.0])).tolist() == [8]
 
 
+# Training mode
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit, jax.checkpoint, jax.vmap])
+@pytest.mark.parametrize(("training", "plain", "differentiated"), [(None, 1, 2), (True, 2, 2), (False, 1, 1)])
+def test_the_mode_follows_differentiation_unless_it_is_given(transform, training, plain, differentiated):
+    function = transform(pickle.loads(pickle.dumps(to_jax("bridged_twice_in_training", training=training))))
+    assert function(jnp.ones(1)).item() == plain
+    value, gradient = jax.value_and_grad(lambda x: function(x).sum())(jnp.ones(1))
+    assert (value.item(), gradient.item()) == (differentiated, differentiated)
+
+
+# Operators that are not declared pure
+
+
+def scanned(step):
+    return jax.lax.scan(lambda carry, _: (carry, step()), None, length=3)[1]
+
+
+def after_an_unused_call(f, x):
+    f(x)
+    return f(x)
+
+
+def after_slow_work(f, x):
+    """The first call has to wait for its input, and the second does not."""
+    wide = jnp.full((256, 256), x)
+    slow = wide
+    for _ in range(8):
+        slow = jnp.tanh(slow @ wide)
+    return jnp.stack([f(slow)[0, 0], f(wide)[0, 0]])
+
+
+PROGRAMS = {
+    "equal calls": (lambda f, x: jnp.stack([f(x), f(x)]), [1, 2]),
+    "unused": (after_an_unused_call, 2),
+    "unused in jit": (lambda f, x: after_an_unused_call(jax.jit(f), x), 2),
+    "constant": (lambda f, x: x * jnp.stack([f(1.0), f(1.0)]), [1, 2]),
+    "scan": (lambda f, x: scanned(lambda: f(x)), [1, 2, 3]),
+    "scan of a constant": (lambda f, x: scanned(lambda: x * f(1.0)), [1, 2, 3]),
+    "fori_loop": (lambda f, x: jax.lax.fori_loop(0, 3, lambda _, total: total + f(x), 0.0), 6),
+    "cond": (lambda f, x: jax.lax.cond(x > 0, f, lambda x: f(f(x)), x) + f(x), 3),
+    "vmap": (lambda f, x: jax.vmap(f)(x * jnp.ones(3)), [1, 2, 3]),
+    "unbatched vmap": (lambda f, x: jax.vmap(lambda _: f(x))(jnp.ones(3)), [1, 2, 3]),
+    "checkpoint": (lambda f, x: jax.checkpoint(lambda x: f(x) * f(1.0))(x), 2),
+    "checkpointed scan": (lambda f, x: jax.checkpoint(lambda x: scanned(lambda: x * f(1.0)))(x), [1, 2, 3]),
+    "scan of a checkpoint": (lambda f, x: scanned(lambda: jax.checkpoint(f)(x)), [1, 2, 3]),
+}
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jax.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_every_call_is_made_once_and_in_order(program, transform, restarted):
+    count, (run, expected) = to_jax("bridged_count"), PROGRAMS[program]
+    assert transform(lambda x: run(count, x))(1.0).tolist() == expected
+    calls = count(1.0).item()
+
+    def loss(x):
+        result = run(count, x)
+        return result.sum(), result
+
+    count(1.0, restart=True)
+    gradient, result = transform(jax.grad(loss, has_aux=True))(1.0)
+    assert (result.tolist(), gradient.item()) == (expected, np.sum(expected))  # each is linear in x
+    assert count(1.0).item() == calls
+
+
+def test_a_call_waits_for_an_earlier_one_that_is_slow(restarted):
+    count = to_jax("bridged_count")
+    program = jax.jit(lambda x: after_slow_work(count, x))
+    results = [program(1.0), program(1.0), count(jnp.ones(2))]
+    assert np.round(results).tolist() == [[1, 2], [3, 4], [5, 5]]
+
+
+def test_a_failure_in_a_long_program_does_not_fail_later_calls():
+    pick = to_jax("bridged_pick")
+    program = jax.jit(lambda x, column: pick(x @ x, column)[1])
+    x, column = jnp.ones((256, 256)), jnp.zeros(256, jnp.int32)
+    for _ in range(2):
+        with pytest.raises((*ERRORS, ValueError), match="no such column"):
+            program(x, column + 999).block_until_ready()
+        assert program(x, column)[0] == pick(x @ x, column)[1][0] == 256**2
+
+
+def test_a_custom_derivative_may_call_an_operator_that_is_not_pure():
+    triple = to_jax("bridged_triple")
+    function = jax.custom_jvp(lambda x: triple(x))
+    function.defjvp(lambda primals, tangents: (triple(*primals), 3 * tangents[0]))
+    assert jax.value_and_grad(lambda x: scanned(lambda: function(x)).sum())(2.0) == (18, 9)
+
+
+def test_calls_of_a_pure_operator_are_merged_and_dropped():
+    norm = to_jax("rms_norm")
+    program = jax.jit(lambda x: after_an_unused_call(lambda x: norm(x, x) + norm(x, x), x))
+    assert program.lower(jnp.ones(2)).compile().as_text().count('custom_call_target="opsmith"') == 1
+
+
+# Floating-point mode
+
+
+def test_tiny_numbers_are_not_flushed_to_zero():
+    tiny = np.full(1 << 20, 1e-39, np.float32)
+    np.testing.assert_array_equal(np.asarray(to_jax("elemwise_add")(tiny, tiny)), tiny + tiny)
+    np.testing.assert_array_equal(np.asarray(jax.jit(to_jax("bridged_triple"))(tiny)), 3 * tiny)
+
+
 # Refusals
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 __all__ = ["to_jax", "to_torch"]
 
 
-def to_torch(name: str | Callable[..., Any]) -> "TorchFunction":
+def to_torch(name: str | Callable[..., Any], *, training: bool | None = None) -> "TorchFunction":
     """The operator as a function of PyTorch tensors, registered through ``torch.library``.
 
     ``name`` is the operator's name, or its function in ``mx.nd``. The result takes the inputs, then the
@@ -19,7 +19,11 @@ def to_torch(name: str | Callable[..., Any]) -> "TorchFunction":
     ``torch.compile``, ``torch.func.grad`` and ``torch.vmap``, and keeps the code that the name stands for
     now, even if its library is loaded again.
 
-    Operators that keep state, write to an input or draw random numbers are refused, and so are second and
+    The operator runs in training mode while PyTorch records gradients, so not under ``torch.no_grad`` or
+    ``torch.inference_mode``. ``training=True`` or ``False`` fixes the mode instead.
+
+    Unless the operator is declared ``.pure()``, PyTorch keeps every call to it, in order. Operators that keep
+    state, write to an input or draw from Opsmith's random states are refused, and so are second and
     forward-mode derivatives.
 
     ``torch.library.opcheck`` takes the result as it is. To check a call with attributes, give it the three
@@ -28,21 +32,26 @@ def to_torch(name: str | Callable[..., Any]) -> "TorchFunction":
     definition = _registry.resolve(name)
     from ._torch import TorchFunction
 
-    return TorchFunction(definition)
+    return TorchFunction(definition, training)
 
 
-def to_jax(name: str | Callable[..., Any]) -> Callable[..., Any]:
+def to_jax(name: str | Callable[..., Any], *, training: bool | None = None) -> Callable[..., Any]:
     """The operator as a function of JAX arrays on the CPU, which XLA calls through its FFI.
 
     ``name`` is the operator's name, or its function in ``mx.nd``. The result takes the inputs, then the
-    attributes as keywords, and returns an array or a tuple of them. It works under ``jit``, ``grad`` and
-    ``vmap``, and keeps the code that the name stands for now, even if its library is loaded again.
+    attributes as keywords, and returns an array or a tuple of them. It works under ``jit``, ``grad``,
+    ``vmap`` and ``shard_map``, and keeps the code that the name stands for now, even if its library is loaded
+    again.
 
-    Operators that keep state, write to an input or draw random numbers are refused, and so are second
-    derivatives. An operator has only a backward, so forward mode (``jax.jvp``, ``jax.jacfwd``) fails with
-    JAX's own ``TypeError`` about ``custom_vjp``; use ``jax.vjp`` or ``jax.jacrev``.
+    The operator runs in training mode when JAX differentiates the call with respect to one of its inputs.
+    ``training=True`` or ``False`` fixes the mode instead.
+
+    Unless the operator is declared ``.pure()``, JAX keeps every call to it, in order. Operators that keep
+    state, write to an input or draw from Opsmith's random states are refused, and so are second derivatives.
+    An operator has only a backward, so forward mode (``jax.jvp``, ``jax.jacfwd``) fails with JAX's own
+    ``TypeError`` about ``custom_vjp``; use ``jax.vjp`` or ``jax.jacrev``.
     """
     definition = _registry.resolve(name)
     from ._jax import JaxFunction
 
-    return JaxFunction(definition)
+    return JaxFunction(definition, training)

@@ -1,5 +1,6 @@
 """The bridge to JAX. XLA calls one handler in the core (bind_xla.cc) for every operator."""
 
+import ast
 import atexit
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -13,21 +14,23 @@ import numpy as np
 from .. import _core
 from .._dtypes import DENSE, DTYPES, FLOATS, dtype_name
 from .._registry import failure
+from ._jax_effects import TARGET, is_lone_call, new_ticket, ordered_call, wait_for_earlier_calls
 from ._kernels import BridgedFunction, Kernels, Spec, bind, kernels_for
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
 
 FRAMEWORK = "JAX"
-TARGET = "opsmith"
 
 Arrays = Sequence[jax.Array]
+
+_parse = lru_cache(maxsize=1024)(ast.literal_eval)
 
 
 def _run_kernel(kernel: str, arguments: "list[NDArray]", results: "list[NDArray]") -> None:
     """Called from a compiled program, perhaps on one of XLA's threads, with arrays on XLA's own buffers."""
-    direction, label, attributes = kernel.split(" ", 2)
-    kernels = kernels_for(FRAMEWORK, label, attributes)
+    direction, *key = _parse(kernel)
+    kernels = kernels_for(FRAMEWORK, *key)
     run = kernels.forward if direction == "forward" else kernels.backward
     if not kernels.op.stateful:
         run(arguments, results)
@@ -46,42 +49,68 @@ def _specs(kernels: Kernels, arrays: Arrays) -> list[Spec]:
     return [(each.shape, kernels.dtype_code(each.dtype.name)) for each in types]
 
 
-def _describe(kernels: Kernels, spec: Spec) -> jax.ShapeDtypeStruct:
+def _describe(kernels: Kernels, spec: Spec, like: Arrays) -> jax.ShapeDtypeStruct:
+    """Inside shard_map, a result differs between the same devices as the arguments do."""
     shape, dtype = spec
     if jax.dtypes.canonicalize_dtype(DTYPES[dtype]) != DTYPES[dtype]:
         raise kernels.refusal(f"it gives {dtype_name(dtype)}, which JAX has only if jax_enable_x64 is set")
-    return jax.ShapeDtypeStruct(shape, DTYPES[dtype])  # type: ignore[no-untyped-call]
+    mesh = jax.sharding.get_abstract_mesh()
+    return jax.ShapeDtypeStruct(  # type: ignore[no-untyped-call]
+        shape,
+        DTYPES[dtype],
+        sharding=jax.NamedSharding(mesh, jax.P()) if mesh.manual_axes else None,
+        manual_axis_type=jax.typeof(like[0]).manual_axis_type if like else None,
+    )
 
 
-def _call_kernel(kernels: Kernels, direction: str, arguments: Arrays, results: Sequence[Spec]) -> Arrays:
-    described = tuple(_describe(kernels, spec) for spec in results)
+def _vary_alike(arrays: Arrays) -> Arrays:
+    """Inside shard_map, mark each array as differing between devices wherever another does.
+
+    JAX's own operations do the same. The mark's gradient is the sum over devices that a shared weight needs.
+    """
+    varying = [jax.typeof(array).manual_axis_type.varying for array in arrays]
+    axes = frozenset().union(*varying)
+    return [jax.lax.pcast(x, tuple(axes - own), to="varying") for x, own in zip(arrays, varying, strict=True)]
+
+
+def _call_kernel(
+    kernels: Kernels, direction: str, ticket: Arrays, arguments: Arrays, results: Sequence[Spec]
+) -> Arrays:
+    """With a ticket, which is in a list of its own, JAX must make this very call."""
+    operands = (*ticket, *arguments)
+    described = tuple(_describe(kernels, spec, operands) for spec in results)
+    kernel = repr((direction, kernels.label, kernels.attributes, kernels.training))
 
     @jax.custom_jvp
-    def call(*arrays: jax.Array) -> Arrays:
+    def call(*arrays: jax.Array) -> Any:
+        if ticket:
+            return ordered_call(kernels, kernel, described, *arrays)
         # Nothing says which axis of an operator, if any, is a batch. So vmap has to loop.
-        function = jax.ffi.ffi_call(TARGET, described, vmap_method="sequential")
-        return function(*arrays, kernel=f"{direction} {kernels.label} {kernels.attributes}")
+        return jax.ffi.ffi_call(TARGET, described, vmap_method="sequential")(*arrays, kernel=kernel)
 
     @call.defjvp
     def refuse(primals: Arrays, tangents: Arrays) -> NoReturn:
         # A first derivative is answered by the custom_vjp around this call, so it never gets here.
         raise kernels.second_derivative_refusal()
 
-    return call(*arguments)
+    outputs: Arrays = call(*operands)
+    return outputs
 
 
 @lru_cache(maxsize=1024)
-def _differentiable(kernels: Kernels) -> Callable[..., Arrays]:
+def _differentiable(kernels: Kernels, training: bool | None, is_ordered: bool) -> Callable[..., Arrays]:
     """The operator as a function of its inputs, with its backward as the rule for reverse mode."""
+    # JAX calls `forward_and_save` in place of `forward` when it differentiates.
+    plain, recorded = kernels.in_mode(training is True), kernels.in_mode(training is not False)
 
-    def forward(*inputs: jax.Array) -> Arrays:
-        return _call_kernel(kernels, "forward", inputs, kernels.infer(_specs(kernels, inputs)))
+    def forward(ticket: Arrays, inputs: Arrays, kernels: Kernels = plain) -> Arrays:
+        return _call_kernel(kernels, "forward", ticket, inputs, kernels.infer(_specs(kernels, inputs)))
 
-    def forward_and_save(*inputs: jax.Array) -> tuple[Arrays, tuple[Arrays, Arrays]]:
-        outputs = forward(*inputs)
+    def forward_and_save(ticket: Arrays, inputs: Arrays) -> tuple[Arrays, tuple[Arrays, Arrays]]:
+        outputs = forward(ticket, inputs, recorded)
         return outputs, (inputs, outputs if kernels.needs_outputs else ())
 
-    def backward(saved: tuple[Arrays, Arrays], output_grads: Arrays) -> tuple[jax.Array | None, ...]:
+    def backward(saved: tuple[Arrays, Arrays], output_grads: Arrays) -> tuple[None, list[jax.Array | None]]:
         kernels.check_differentiable()
         inputs, outputs = saved
         specs = _specs(kernels, inputs)
@@ -90,12 +119,25 @@ def _differentiable(kernels: Kernels) -> Callable[..., Arrays]:
             grad if dtype in FLOATS else jnp.zeros(shape, DTYPES[dtype])
             for grad, (shape, dtype) in zip(output_grads, kernels.infer(specs), strict=True)
         ]
-        grads = _call_kernel(kernels, "backward", (*output_grads, *inputs, *outputs), specs)
-        return tuple(grad if jnp.issubdtype(grad.dtype, jnp.floating) else None for grad in grads)
+        grads = _call_kernel(recorded, "backward", *prepare([*output_grads, *inputs, *outputs]), specs)
+        return None, [grad if jnp.issubdtype(grad.dtype, jnp.floating) else None for grad in grads]
 
-    function = jax.custom_vjp(forward)
+    def prepare(arrays: Arrays) -> tuple[Arrays, Arrays]:
+        ticket = [new_ticket()] if is_ordered else []
+        alike = _vary_alike([*ticket, *arrays])
+        return alike[: len(ticket)], alike[len(ticket) :]
+
+    function = jax.custom_vjp(lambda ticket, inputs: forward(ticket, inputs))
     function.defvjp(forward_and_save, backward)
-    return jax.jit(function, inline=True)  # so that a call outside jit is traced once, and not every time
+    # With jit, a call outside jit is traced once, and not every time.
+    return jax.jit(lambda *inputs: function(*prepare(inputs)), inline=True)
+
+
+def _call(kernels: Kernels, training: bool | None, inputs: Arrays) -> Arrays:
+    if kernels.is_pure or not is_lone_call(inputs):
+        return _differentiable(kernels, training, not kernels.is_pure)(*inputs)
+    wait_for_earlier_calls()  # JAX is much quicker to start a program that has no effect
+    return [output.block_until_ready() for output in _differentiable(kernels, training, False)(*inputs)]
 
 
 def _is_input(value: object) -> bool:
@@ -108,11 +150,11 @@ class JaxFunction(BridgedFunction):
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         self._refuse_traced_attributes(args, kwargs)
         # Like JAX's own functions, this one takes a number where it expects an array.
-        count = len(args) if self._definition.attributes is None else len(self._definition.inputs or ())
+        count = len(self._definition.inputs or ()) if self._definition.is_declared else len(args)
         args = (*(jnp.asarray(x) if isinstance(x, Number) else x for x in args[:count]), *args[count:])
         kernels, inputs = bind(FRAMEWORK, self._label, args, kwargs, _is_input)
         try:
-            outputs = _differentiable(kernels)(*inputs)
+            outputs = _call(kernels, self._training, inputs)
         except TypeError as error:
             # JAX refuses forward mode for any custom_vjp, with no hook for a message of our own. It may also
             # do so after this call has returned, so the type stays JAX's and we only add to the text.

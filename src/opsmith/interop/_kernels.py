@@ -1,12 +1,10 @@
-"""What the bridges share: an operator as two pure functions of arrays, and the refusal of one that is not.
+"""What the bridges share: an operator as two functions of arrays, and the refusal of one that needs more.
 
-PyTorch and JAX feel free to drop, merge, reorder or repeat a call. That is sound only if its results depend
-on nothing but its inputs, and it has no other effect.
+PyTorch and JAX feel free to drop, merge, reorder or repeat a call. That is sound only for a pure operator, so
+each bridge tells its framework that any other call has an effect.
 """
 
 import json
-import re
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -20,6 +18,7 @@ from .._dtypes import DENSE, DTYPES, FLOATS, dtype_name
 from .._registry import Definition, failure
 from .._signatures import docstring
 from ..base import MXNetError
+from ._labels import definition_of, label_of
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
@@ -27,39 +26,26 @@ if TYPE_CHECKING:
 Spec = tuple[tuple[int, ...], int]  # shape and dtype
 
 _DTYPE_CODES = {dtype_name(code): code for code in range(len(DTYPES))}
-
-# A framework's graph can hold text but no object, so each definition gets a label.
-
-_lock = threading.Lock()
-_definitions: dict[str, Definition] = {}
-
-
-def label_of(definition: Definition) -> str:
-    """The operator's name as an identifier, with a number if an earlier version has taken that."""
-    stem = re.sub(r"^(?=\d|__)", "op_", re.sub(r"\W", "_", definition.name, flags=re.ASCII))
-    with _lock:
-        label, version = stem, 1
-        while _definitions.setdefault(label, definition) is not definition:
-            version += 1
-            label = f"{stem}_v{version}"
-        return label
+_to_json = json.JSONEncoder(sort_keys=True).encode
 
 
 class Kernels:
-    """The forward and backward of an operator whose attributes are fixed. Their results are dense."""
+    """The forward and backward of an operator with fixed attributes and mode. Their results are dense."""
 
-    def __init__(self, framework: str, label: str, attributes: str) -> None:
+    def __init__(self, framework: str, label: str, attributes: str, training: bool = False) -> None:
         """`attributes` is JSON, which a framework's graph can hold."""
-        if label not in _definitions:
-            raise MXNetError(f"the operator {label} has not been given to {framework} in this process")
-        self.framework, self.label, self.attributes = framework, label, attributes
-        definition = _definitions[label]
+        self.framework, self.label, self.attributes, self.training = framework, label, attributes, training
+        definition = definition_of(label)
         self.op = op = definition.configure(json.loads(attributes))
         if op.mutable_inputs:
             raise self.refusal(f"it mutates input {op.mutable_inputs[0]}, and a bridged operator may not")
         if op.stateful and not definition.replayable:
             raise self.refusal("it is stateful, and a bridge cannot carry state from one call to the next")
         self.needs_outputs = op.backward_reads_outputs or op.stateful  # a replay is compared with them
+        self.is_pure = op.effects == _core.Effects.none
+
+    def in_mode(self, training: bool) -> "Kernels":
+        return kernels_for(self.framework, self.label, self.attributes, training and self.op.training_matters)
 
     def refusal(self, reason: str) -> MXNetError:
         return failure(self.op.name, f"the bridge to {self.framework}", reason, self.op.attributes)
@@ -70,7 +56,7 @@ class Kernels:
         )
 
     def check_differentiable(self) -> None:
-        if getattr(self.op, "is_loss", False):
+        if self.op.is_loss:
             raise self.refusal("it is a loss head, whose backward is not the derivative of its forward")
         if not self.op.has_backward and not self.op.stops_gradient:
             raise self.refusal("the operator has no backward, so it cannot be differentiated")
@@ -105,13 +91,12 @@ class Kernels:
         if any(wanted):
             state = self._replay(inputs, outputs) if op.stateful else None
             requests = [Request.write if is_wanted else Request.null for is_wanted in wanted]
-            call = _core.Call(inputs, outputs, output_grads, input_grads, requests, state, training=True)
+            call = _core.Call(inputs, outputs, output_grads, input_grads, requests, state, self.training)
             self._run(_core.run_backward, call)
         return input_grads
 
     def _run_forward(self, inputs: "Sequence[NDArray]", outputs: "Sequence[NDArray]") -> _core.Call:
-        # Always in training mode, so that the value does not depend on whether a gradient will be asked for.
-        return self._run(_core.run_forward, _core.Call(inputs, outputs, training=True))
+        return self._run(_core.run_forward, _core.Call(inputs, outputs, training=self.training))
 
     def _replay(self, inputs: "Sequence[NDArray]", outputs: "Sequence[NDArray]") -> _core.State | None:
         """The state that forward left. It is made again, because a framework keeps only arrays."""
@@ -122,10 +107,13 @@ class Kernels:
         return call.state
 
     def _run(self, run: Callable[[_core.Operator, _core.Call], None], call: _core.Call) -> _core.Call:
-        """No operator declares that it is random, so see whether the call moves the random states.
+        """An operator that is not pure may be random, so see whether the call moves the random states.
 
         It is given spare ones, so that what the user draws, on any thread, has no part in this.
         """
+        if self.is_pure:
+            run(self.op, call)
+            return call
         device = min((array._device for array in call.inputs), default=0)
         used_spare = _core.use_spare_states(True)
         try:
@@ -151,20 +139,22 @@ def bind(
     is_input: Callable[[object], bool],
 ) -> tuple[Kernels, list[Any]]:
     """The kernels that a call asks for, and its inputs in order."""
-    definition = _definitions[label]
+    definition = definition_of(label)
     if "out" in kwargs:
         raise failure(definition.name, "the call", f"it takes no out= in {framework}")
     op, inputs = bind_arguments(definition, args, kwargs, is_input, f"a {framework} array")
     if len(inputs) != op.input_count or any(value is None for value in inputs):
         raise wrong_input_count(op, inputs)
-    return kernels_for(framework, label, json.dumps(op.attributes, sort_keys=True)), inputs
+    return kernels_for(framework, label, _to_json(op.attributes), False), inputs
 
 
 class BridgedFunction:
     """An operator as a function of another framework's arrays. A subclass defines the call."""
 
-    def __init__(self, definition: Definition) -> None:
-        self._definition = definition
+    def __init__(self, definition: Definition, training: bool | None = None) -> None:
+        if training is not None and not isinstance(training, bool):
+            raise MXNetError(f"training must be True, False or None, not {training!r}")
+        self._definition, self._training = definition, training
         self._label = label_of(definition)
         self.__name__ = self.__qualname__ = definition.name
         self.__doc__ = docstring(definition, "array")
@@ -176,4 +166,4 @@ class BridgedFunction:
         return self  # it never changes
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._definition,)
+        return type(self), (self._definition, self._training)

@@ -13,6 +13,7 @@ from ..ndarray._dlpack import as_ndarray
 from ._formulas import Values
 from ._kernels import Kernels
 from ._size_rules import Dims, find_rules
+from ._torch_checkpoint import check_repeat
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
@@ -50,7 +51,10 @@ def _as_prediction(outputs: "Sequence[NDArray]") -> list[int]:
 
 def forward(kernels: Kernels, inputs: Tensors, expected: Sequence[int] | None) -> list[torch.Tensor]:
     """`expected` is what `predict` said, if a compiler has relied on that."""
-    outputs = kernels.forward([_borrow(kernels, tensor) for tensor in inputs])
+    arrays = [_borrow(kernels, tensor) for tensor in inputs]
+    outputs = kernels.forward(arrays)
+    if not kernels.is_pure or kernels.op.training_matters:
+        check_repeat(kernels, arrays, outputs)
     if expected is not None and list(expected) != _as_prediction(outputs):
         raise kernels.refusal(
             f"inputs of shapes {[tuple(tensor.shape) for tensor in inputs]} give "

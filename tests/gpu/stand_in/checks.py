@@ -11,7 +11,8 @@ from numpy.testing import assert_array_equal
 
 import opsmith as mx
 from interop.handmade import Offer, consume, look_inside
-from opsmith.interop._kernels import Kernels, label_of
+from opsmith.interop._kernels import Kernels
+from opsmith.interop._labels import label_of
 
 driver = c.CDLL("libcuda.so.1")
 

@@ -1,0 +1,184 @@
+"""A call that JAX may not drop, merge, reorder or repeat, for an operator that is not pure.
+
+``ffi_call(has_side_effect=True)`` keeps no order, and works under neither ``custom_vjp`` nor ``checkpoint``.
+So this is a primitive with an *ordered effect*: JAX passes a token from each such call to the next, also from
+one program to the next. JAX has no public way to declare an effect, hence the imports from ``jax._src``.
+"""
+
+import atexit
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax._src import core, dispatch, effects
+from jax.extend.core import Effect, Primitive
+from jax.interpreters import batching, mlir, partial_eval
+
+from ._kernels import Kernels
+
+TARGET = "opsmith"  # the name under which XLA knows the handler
+
+
+def _callers() -> list[str]:
+    """The functions that are running. JAX does not always tell a rule what it is being asked for."""
+    return [frame.f_code.co_name for frame, _ in traceback.walk_stack(None)]
+
+
+class OperatorEffect(Effect):
+    """Whatever an operator does besides writing its outputs."""
+
+
+_EFFECT = OperatorEffect()
+for _kinds in (
+    effects.lowerable_effects,
+    effects.ordered_effects,
+    effects.shardable_ordered_effects,
+    effects.control_flow_allowed_effects,
+    effects.custom_derivatives_allowed_effects,
+    effects.remat_allowed_effects,  # checkpoint then keeps the results, rather than call again
+    effects.partial_eval_kept_effects,
+):
+    _kinds.add_type(OperatorEffect)
+
+# The token of a program that failed carries the error, and JAX would raise it from every later program. So we
+# take over the step between two programs: wait for the last one, as JAX does, and start from a new token.
+
+_token_from_jax = dispatch.RuntimeTokenSet.get_token_input
+
+
+@cache
+def _new_token(*devices: Any) -> Any:
+    return _token_from_jax(dispatch.RuntimeTokenSet(), _EFFECT, list(devices))
+
+
+def wait_for_earlier_calls() -> None:
+    if last := dispatch.runtime_tokens.current_tokens.pop(_EFFECT, None):
+        with suppress(jax.errors.JaxRuntimeError):  # that program's results raise it
+            last.block_until_ready()
+
+
+def _next_token(tokens: dispatch.RuntimeTokenSet, effect: Effect, devices: list[Any]) -> Any:
+    if effect is not _EFFECT:
+        return _token_from_jax(tokens, effect, devices)
+    wait_for_earlier_calls()
+    return _new_token(*devices)
+
+
+dispatch.RuntimeTokenSet.get_token_input = _next_token
+
+
+@atexit.register
+def _forget_failures() -> None:
+    """JAX waits for the tokens at exit too, and would print the last error again."""
+    with suppress(jax.errors.JaxRuntimeError):
+        jax.effects_barrier()
+    dispatch.runtime_tokens.clear()
+
+
+# The call. Its first operand is a ticket, and the kernel gets the others.
+
+_call = Primitive("opsmith_call")
+_call.multiple_results = True
+dispatch.simple_impl(_call)
+
+
+def is_lone_call(inputs: Sequence[Any]) -> bool:
+    """Outside every transform and on one device, a call is a whole program, and only has to wait its turn."""
+    on_one_device = (isinstance(x, np.ndarray) or x.sharding.num_devices == 1 for x in inputs)
+    return core.trace_state_clean() and jax.sharding.get_abstract_mesh().empty and all(on_one_device)
+
+
+def ordered_call(kernels: Kernels, kernel: str, results: Sequence[Any], *operands: jax.Array) -> Any:
+    """`kernel` is the text for the handler, and `results` have the outputs' types."""
+    return _call.bind(*operands, kernels=kernels, kernel=kernel, results=tuple(map(jax.typeof, results)))
+
+
+_call.def_effectful_abstract_eval(lambda *operands, results, **_: (results, {_EFFECT}))
+
+
+def _lower(ctx: mlir.LoweringRuleContext, *operands: Any, kernels: Kernels, kernel: str, results: Any) -> Any:
+    where = ctx.module_context.axis_context
+    if isinstance(where, mlir.ShardingContext) and where.num_devices > 1:
+        # In a sharded jit, XLA would repeat the call on every device, and take the results for equal.
+        call = partial(_call_on_first_device, where.num_devices, kernels, kernel, results)
+        inner = ctx.replace(avals_in=[core.ShapedArray(each.shape, each.dtype) for each in ctx.avals_in])
+        outputs = mlir.lower_fun(call)(inner, *operands)
+        ctx.set_tokens_out(inner.tokens_out)
+        return outputs
+    if isinstance(where, mlir.SPMDAxisContext) and (
+        where.manual_axes != set(where.mesh.axis_names) or _callers().count("_shard_map_lowering") > 1
+    ):
+        raise kernels.refusal(
+            "XLA cannot keep calls in order inside a shard_map that leaves out an axis of the mesh; "
+            "use one shard_map over all the axes, or declare the operator .pure() if it is"
+        )
+    with_tokens = ctx.replace(
+        avals_in=[core.abstract_token, *ctx.avals_in[1:]], avals_out=[core.abstract_token, *ctx.avals_out]
+    )
+    lower = jax.ffi.ffi_lowering(TARGET, has_side_effect=True)
+    token, *outputs = lower(with_tokens, ctx.tokens_in.get(_EFFECT), *operands[1:], kernel=kernel)
+    ctx.set_tokens_out(ctx.tokens_in.update_tokens(mlir.TokenSet({_EFFECT: token})))
+    return outputs
+
+
+def _call_on_first_device(devices: int, kernels: Kernels, kernel: str, results: Any, *operands: Any) -> Any:
+    mesh = jax.sharding.get_abstract_mesh()
+    if mesh.empty:
+        mesh = jax.sharding.AbstractMesh((devices,), ("devices",))
+
+    @jax.shard_map(mesh=mesh, in_specs=jax.P(), out_specs=jax.P(), check_vma=False)
+    def on_each_device(*operands: jax.Array) -> Any:
+        blanks = [jnp.zeros(result.shape, result.dtype) for result in results]
+        call = partial(ordered_call, kernels, kernel, blanks, *operands)
+        outputs = jax.lax.cond(jax.lax.axis_index(mesh.axis_names) == 0, call, lambda: blanks)
+        return [jax.lax.all_gather(output, mesh.axis_names)[0] for output in outputs]
+
+    return on_each_device(*operands)
+
+
+def _call_each(operands: Sequence[jax.Array], axes: Sequence[int | None], **parameters: Any) -> Any:
+    def call(row: Sequence[jax.Array]) -> Any:
+        given = zip(operands, row, strict=True)
+        return _call.bind(*(whole if item is None else item for whole, item in given), **parameters)
+
+    rows = [
+        None if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(operands, axes, strict=True)
+    ]
+    results = jax.lax.map(call, rows)
+    return results, [0] * len(results)
+
+
+mlir.register_lowering(_call, _lower, platform="cpu")
+batching.primitive_batchers[_call] = _call_each
+
+# Effect or not, JAX makes one call for all the items of a vmap, or all the steps of a differentiated scan, if
+# the operands are the same for all. A ticket is an operand that it takes to be different each time.
+
+_ticket = Primitive("opsmith_ticket")
+_blank = partial(jnp.zeros, (), jnp.int32)
+
+
+def new_ticket() -> jax.Array:
+    return jax.lax.pcast(_ticket.bind(), jax.sharding.get_abstract_mesh().manual_axes, to="varying")
+
+
+def _ticket_for_each(batch: Any, operands: object, axes: object) -> tuple[jax.Array, int]:
+    return jnp.broadcast_to(_ticket.bind(), (batch.size,)), 0
+
+
+def _unknown_before_the_loop(trace: Any) -> Any:
+    """JAX asks for what it can work out ahead, both to shorten a loop and to take a derivative."""
+    is_for_loop = {"_scan_known_hoisting", "_scan_partial_eval_custom"}.intersection(_callers())
+    return trace.new_instantiated_const(_blank()) if is_for_loop else _ticket.bind()
+
+
+_ticket.def_impl(_blank)
+_ticket.def_abstract_eval(lambda: core.ShapedArray((), jnp.int32))
+mlir.register_lowering(_ticket, mlir.lower_fun(_blank, multiple_results=False))
+batching.fancy_primitive_batchers[_ticket] = _ticket_for_each
+partial_eval.custom_partial_eval_rules[_ticket] = _unknown_before_the_loop
