@@ -34,7 +34,13 @@ def build(source):
     return subprocess.run(["./program"]).returncode
 
 def load_ipython_extension(ipython):
-    ipython.register_magic_function(lambda line, cell: None, "cell", "opsmith")
+    def opsmith(line, cell):
+        if "main" in cell:
+            with open("cell.cc", "w") as file:
+                file.write(cell)
+            build("cell.cc")
+
+    ipython.register_magic_function(opsmith, "cell")
 """
 
 

@@ -13,6 +13,7 @@ from guide import shell
         "(false; true)",
         "for i in 1 2; do\n  false\n  true\ndone",
         "no-such-program",
+        "no-such-program || true",
         "if true; then",
     ],
 )

@@ -84,6 +84,7 @@ deep()
 
 ```{code-cell} console
 :tags: [raises-exception]
+:expect: missing
 $ ls missing
 ```
 

@@ -4,6 +4,8 @@ A build goes through these modules in order:
 
 - ``pages`` reads each page: its cells, its source files and the packages it needs.
 - ``schedule`` decides which pages must run, and ``execution`` runs one in a ``sandbox``.
+- ``proofs`` works out what the page compiled or ran, from a ``witness`` and the ``preprocessor``, and
+  ``saved_files`` demands that of each program that a cell wrote.
 - ``notebooks`` hands each page, with its outputs, to MyST-NB.
 - ``gate`` demands a proof for every code block, with help from ``examples`` and ``shell``.
 - ``summary`` says on the page what was proven, and ``downloads`` writes the notebooks to take away.

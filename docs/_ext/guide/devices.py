@@ -13,9 +13,13 @@ NEEDS_NVCC, NEEDS_GPU = TAGS = ("needs-nvcc", "needs-gpu")
 NVCC, GPU = "nvcc", "GPU"
 
 
+def nvcc() -> list[str]:
+    return shlex.split(os.environ.get("NVCC", "").strip() or "nvcc")
+
+
 @cache
 def nvcc_version() -> str | None:
-    command = shlex.split(os.environ.get("NVCC", "").strip() or "nvcc")
+    command = nvcc()
     if shutil.which(command[0]) is None:
         return None
     return str(

@@ -5,14 +5,19 @@ import subprocess
 from dataclasses import dataclass, field
 from typing import Any
 
+from IPython.core.inputtransformer2 import TransformerManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import v4
 
-from .pages import Cell, Page
+from . import preprocessor
+from .pages import Cell, Page, PageError
+from .proofs import Proofs
 from .runtime import Runtime
-from .sandbox import Sandbox, fingerprint, sandbox
+from .sandbox import Sandbox, sandbox
+from .saved_files import SavedFiles
+from .shell import UNREACHED
 
 Output = dict[str, Any]  # in the notebook format
 
@@ -21,13 +26,21 @@ _SECONDS_PER_CELL = 900
 _QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # These mean that the example itself is broken, not that it showed the mistake it was written to show.
-_ACCIDENTS = {"NameError", "SyntaxError", "IndentationError", "ImportError", "ModuleNotFoundError"}
+_ACCIDENTS = {
+    *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError", "TabError", "UsageError"),
+    *("ImportError", "ModuleNotFoundError", "FileNotFoundError", "NoSuchCommand"),
+}
+# Most other magics show code without running it, or hide its failure.
+_MAGICS = {
+    "cell": ("opsmith", "writefile", "file", "bash", "sh"),
+    "line": ("load_ext", "cd", "env", "pip", "matplotlib", "time", "timeit"),
+}
 
 
 @dataclass
 class Run:
     outputs: list[list[Output]]  # one list for each of the page's cells
-    proven: list[str] = field(default_factory=list)  # fingerprints of the files compiled or run
+    proven: dict[str, preprocessor.Skipped] = field(default_factory=dict)  # as in Proofs
     failure: tuple[int, str] | None = None  # line and message
 
 
@@ -40,30 +53,35 @@ def execute(page: Page, runtime: Runtime) -> Run:
             outputs, reply = kernel.run(f"%load_ext {__package__}.kernel")
             if reply["status"] != "ok":
                 raise RuntimeError(f"the kernel cannot be made strict: {text_of(outputs)}")
-            for cell, outputs in zip(page.cells, run.outputs, strict=True):
-                if cell.kind == "markdown" or cell.lacks:
-                    continue
-                problem = _run_cell(kernel, cell, outputs)
-                outputs[:] = _scrubbed(outputs, box)
-                box.collect_proofs()
-                if problem:
-                    run.failure = (cell.line, _COLOUR.sub("", problem))
-                    break
-        run.proven = sorted(box.proven)
-    run.failure = run.failure or _unused_file(page, run.proven)
+            proofs = Proofs(box, runtime.folder / "include")
+            saved = SavedFiles(box, proofs)
+            try:
+                for cell, outputs in zip(page.cells, run.outputs, strict=True):
+                    if cell.kind == "markdown" or cell.lacks:
+                        continue
+                    saved.before(cell)
+                    problem = _unknown_magic(cell) or _run_cell(kernel, cell, outputs)
+                    outputs[:] = _scrubbed(outputs, box)
+                    skipped = proofs.collect(cell.text)
+                    saved.after(cell, _COLOUR.sub("", text_of(outputs)))
+                    if cell.text.lstrip().startswith("%%opsmith"):
+                        problem = problem or preprocessor.complaint(cell.text, skipped)
+                    if problem:
+                        raise PageError(cell.line, _COLOUR.sub("", problem))
+                saved.check()
+            except PageError as error:
+                run.failure = (error.line, str(error))
+            run.proven = proofs.proven
     return run
 
 
-def _unused_file(page: Page, proven: list[str]) -> tuple[int, str] | None:
-    """Saving a program does not test it: a later cell must use it, or show that it fails."""
-    mistakes = "\n".join(cell.text for cell in page.cells if "raises-exception" in cell.tags)
-    for cell in page.cells:
-        if cell.lacks:
-            continue
-        if saved := re.fullmatch(r"%%writefile (\S+\.(?:cc|cpp|cu|py))\n(.*?)\n?", cell.text, re.DOTALL):
-            name, text = saved.groups()
-            if fingerprint(f"{text}\n".encode()) not in proven and name not in mistakes:
-                return cell.line, f"no cell of this page compiled or ran {name}"
+def _unknown_magic(cell: Cell) -> str | None:
+    python = TransformerManager().transform_cell(cell.code)
+    for kind, name in re.findall(r"get_ipython\(\)\.run_(cell|line)_magic\('([^']*)'", python):
+        if name not in _MAGICS[kind]:
+            return (
+                f"the build cannot vouch for the {kind} magic {name!r}; it knows {', '.join(_MAGICS[kind])}"
+            )
     return None
 
 
@@ -116,12 +134,19 @@ def _run_cell(kernel: _Kernel, cell: Cell, outputs: list[Output]) -> str | None:
     errors = [output for output in outputs if output["output_type"] == "error"]
     stderr = text_of([output for output in outputs if output.get("name") == "stderr"])
     raised = reply["status"] != "ok" or bool(errors)
+    expected = str(cell.options.get("expect", ""))
+    shown = f"{reply.get('ename', '')}: {text_of(outputs)}"
 
     if "raises-exception" in cell.tags:
         if not raised:
             return "the cell is tagged raises-exception, but raised nothing"
-        if reply.get("ename") in _ACCIDENTS and "expect" not in cell.options:
-            return f"the cell raised {reply['ename']}: {reply['evalue']}; if on purpose, add :expect:"
+        name = reply.get("ename")
+        if name in _ACCIDENTS and name not in expected:
+            return f"the cell raised {name}: {reply['evalue']}; if on purpose, put {name} in :expect:"
+        if UNREACHED in stderr:
+            return f"only a cell's last statement may fail, because {UNREACHED}:\n{shown}"
+        if name != "ShellError":
+            shown = f"{name}: {text_of(errors)}"  # what it printed before is no part of the error
         for error in errors:
             error["traceback"] = [f"{error['ename']}: {error['evalue']}"]
             if error["ename"] == "ShellError":
@@ -134,12 +159,14 @@ def _run_cell(kernel: _Kernel, cell: Cell, outputs: list[Output]) -> str | None:
     elif "shows-warning" in cell.tags:
         if not stderr:
             return "the cell is tagged shows-warning, but wrote nothing to stderr"
+        shown = stderr
     elif stderr:
         return f"the cell wrote to stderr:\n{stderr}"
 
-    shown = f"{reply.get('ename', '')}: {text_of(outputs)}"
-    if str(cell.options.get("expect", "")) not in shown:
-        return f"expected {cell.options['expect']!r} in the cell's output, but got:\n{shown.lstrip(': ')}"
+    if not expected.strip() and {"raises-exception", "shows-warning"} & set(cell.tags):
+        return f"say with :expect: which mistake this cell shows; it gave:\n{shown}"
+    if expected not in shown:
+        return f"expected {expected!r} in the cell's output, but got:\n{shown.lstrip(': ')}"
     return None
 
 

@@ -14,13 +14,14 @@ from sphinx.directives.code import LiteralInclude
 from sphinx.util import logging
 from sphinx.util.typing import ExtensionMetadata
 
-from . import devices, examples, shell
+from . import devices, examples, preprocessor, shell
 from .cache import Slot
 from .highlighting import language_of
 from .pages import Page
 from .runtime import compiler
-from .sandbox import fingerprint, sandbox
+from .sandbox import sandbox
 from .state import builds
+from .witness import fingerprint
 
 logger = logging.getLogger(__name__)
 
@@ -104,13 +105,22 @@ def _include_proof(app: Sphinx, name: str, block: nodes.Element) -> str:
     run = build.runs.get(name)
     pages_run = {build.pages[other].path for other, result in build.runs.items() if not result.failure}
     for path in map(Path, block["included"]):
-        if path in pages_run or (run and fingerprint(path.read_bytes()) in run.proven):
+        if path in pages_run:
             continue
+        skipped = run.proven.get(fingerprint(path.read_bytes())) if run else None
         patterns = app.config.guide_runtime_sources.items()
         flags = [flags for pattern, flags in patterns if fnmatch(str(path), f"{app.srcdir}/{pattern}")]
         if flags:
-            if complaint := _compile(app, path, flags[0]):
-                return _refuse(block, f"{path.name} does not compile:\n{complaint}")
+            try:
+                skipped = _compile(app, path, flags[0])
+            except subprocess.CalledProcessError as error:
+                return _refuse(block, f"{path.name} does not compile:\n{error.stderr}")
+        if skipped is not None:
+            shown = block.astext()
+            if len(block["included"]) > 1:  # a diff
+                shown = "\n".join(line[1:] for line in shown.split("\n"))
+            if complaint := preprocessor.complaint(shown, skipped):
+                return _refuse(block, complaint)
         elif _waits_for_cuda(build.pages[name], path):
             return "not-run"
         elif run and run.failure:
@@ -127,20 +137,21 @@ def _waits_for_cuda(page: Page, path: Path) -> bool:
     )
 
 
-def _compile(app: Sphinx, path: Path, flags: list[str]) -> str:
-    """Compile one of the runtime's own files. Returns the compiler's complaint, if any."""
+def _compile(app: Sphinx, path: Path, flags: list[str]) -> preprocessor.Skipped:
+    """Compile one of the runtime's own files. Returns the lines that the compiler did not see."""
     build = builds[app]
     neighbours = [file.read_bytes() for file in sorted(path.parent.iterdir()) if file.is_file()]
     name = str(path.relative_to(app.srcdir))
     slot = Slot(build.cache / "compiled", name, neighbours, flags, build.runtime.digest)
-    if not slot.load():
+    skipped: preprocessor.Skipped | None = slot.load()
+    if skipped is None:
         command = [*compiler(), "-fsyntax-only", *flags, "-x", "c++", "-"]
         source = f'#include "{path}"\n'
-        result = subprocess.run(command, input=source, cwd=app.srcdir, capture_output=True, text=True)
-        if result.returncode:
-            return result.stderr
-        slot.store(True)
-    return ""
+        subprocess.run(command, input=source, cwd=app.srcdir, capture_output=True, text=True, check=True)
+        kept = preprocessor.kept_lines(path, flags, Path(app.srcdir)).get(path.resolve(), set())
+        skipped = preprocessor.skipped_lines(path.read_text(encoding="utf-8"), kept)
+        slot.store(skipped)
+    return skipped
 
 
 def _run_examples(

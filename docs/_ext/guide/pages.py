@@ -111,6 +111,8 @@ def code_cells(kind: str, text: str, line: int, options: dict[str, Any]) -> list
     cell = Cell(kind, text, line, options)
     if unknown := (options.keys() - _CELL_OPTIONS) | (set(cell.tags) - _TAGS):
         raise PageError(line, f"unknown cell option or tag {min(unknown)!r}; no cell can be skipped")
+    if {"raises-exception", "remove-output"} <= set(cell.tags):
+        raise PageError(line, "a cell that fails must show its error")
     if kind != "console":
         return [cell]
     try:

@@ -6,11 +6,11 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from . import examples, shell
+from . import examples, preprocessor, shell
 from .execution import execute, text_of
 from .pages import Cell, Page, PageError, code_cells
 from .runtime import Runtime
-from .sandbox import fingerprint
+from .witness import fingerprint
 
 _SAVE_AS = re.compile(r"<!-- file: (\S+) -->")
 
@@ -32,18 +32,23 @@ def check_readme(path: Path, files: dict[str, bytes], runtime: Runtime) -> None:
             continue
         quotations.append((token, len(page.cells)))
 
-    outputs, proven = [], []
+    outputs, proven = [], {}
     if page.cells:
         run = execute(page, runtime)
         if run.failure:
             raise PageError(*run.failure)
         outputs = [text_of(cell_outputs) for cell_outputs in run.outputs]
-        proven = [content for content in page.sources.values() if fingerprint(content) in run.proven]
+        proven = run.proven
     for token, above in quotations:
         if token.info == "text":
             originals, complaint = outputs[:above][-1:], "the block above did not print this"
         else:
-            originals = [content.decode() for content in proven]
+            originals = [
+                content.decode()
+                for content in page.sources.values()
+                if (skipped := proven.get(fingerprint(content))) is not None
+                and not preprocessor.complaint(token.content, skipped)
+            ]
             complaint = "this is not part of a file that the README compiles or runs"
         if not any(_squeezed(token.content) in _squeezed(original) for original in originals):
             raise PageError(_line(token), complaint)

@@ -3,8 +3,6 @@
 The environment sees the build's packages, but what a page installs with pip disappears with it.
 """
 
-import hashlib
-import json
 import os
 import re
 import shlex
@@ -29,22 +27,16 @@ _COMMANDS = {
 _PIP_SETTINGS = re.compile(r"^Looking in (?:indexes|links): .*\n", re.MULTILINE)
 
 
-def fingerprint(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 class Sandbox:
     def __init__(self, scratch: Path, runtime: Runtime) -> None:
         self.scratch = scratch
         self.folder = scratch / "page"
         self.python = scratch / "venv" / "bin" / "python"
-        self.proven: set[str] = set()  # fingerprints of the files that were compiled or run
+        self.log = scratch / "log.jsonl"
         self._runtime = runtime
-        self._log = scratch / "log.jsonl"
-        self._lines_read = 0
         self.folder.mkdir()
         (scratch / "tmp").mkdir()
-        self._log.touch()
+        self.log.touch()
         self._create_environment()
 
     @property
@@ -52,8 +44,9 @@ class Sandbox:
         folders = [str(self.python.parent), sysconfig.get_path("scripts"), os.environ["PATH"]]
         return {
             **{name: value for name, value in os.environ.items() if name != "MPLBACKEND"},
-            witness.LOG_VARIABLE: str(self._log),
+            witness.LOG_VARIABLE: str(self.log),
             witness.TOOLS_VARIABLE: str(self.scratch / "tools"),
+            witness.FOLDER_VARIABLE: str(self.folder),
             "PATH": os.pathsep.join(folders),
             "VIRTUAL_ENV": str(self.scratch / "venv"),
             "TMPDIR": str(self.scratch / "tmp"),
@@ -61,13 +54,6 @@ class Sandbox:
             "COLUMNS": "88",
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         }
-
-    def collect_proofs(self) -> None:
-        """Fingerprint the files logged since the last call, before a later cell edits them."""
-        lines = self._log.read_text(encoding="utf-8").splitlines()
-        paths = {Path(name) for line in lines[self._lines_read :] for name in json.loads(line)["files"]}
-        self._lines_read = len(lines)
-        self.proven |= {fingerprint(path.read_bytes()) for path in paths if path.is_file()}
 
     def scrub(self, text: str) -> str:
         """Replace the build machine's paths with ones that a reader might see."""

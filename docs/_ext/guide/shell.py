@@ -5,11 +5,15 @@ import subprocess
 from pathlib import Path
 
 LANGUAGES = {"console", "shell-session", "bash", "sh", "shell"}
+UNREACHED = "the rest of the cell did not run"
 
 # A failure inside $(...) ends only that subshell, so the subshell signals its parent.
+# So does a misspelt command, which not even "|| true" may hide.
 _STRICT = """set -Eeo pipefail
 trap 'exit 1' USR1
 trap '((BASH_SUBSHELL == 0)) || kill -USR1 $$' ERR
+trap 'exit 127' USR2
+command_not_found_handle() { echo "$1: command not found" >&2; kill -USR2 $$; return 127; }
 """
 # "set -e" overlooks a failure to the left of "&&". This line turns it into one that counts.
 _CHECK_STATUS = "_status=$?; ((_status == 0)) || exit $_status"
@@ -41,7 +45,8 @@ def run_by_ci(command: str, root: Path) -> bool:
 
 def run_strictly(script: str, preamble: str) -> subprocess.CompletedProcess[str]:
     """Run a Bash script that stops at the first line that fails."""
-    checked = "".join(f"{statement}\n{_CHECK_STATUS}\n" for statement in _statements(script))
+    *earlier, last = [f"{statement}\n{_CHECK_STATUS}\n" for statement in _statements(script)] or [""]
+    checked = "".join([f"trap 'echo {UNREACHED} >&2' EXIT\n", *earlier, "trap - EXIT\n", last])
     return _bash("-c", _STRICT + preamble + checked)
 
 
@@ -52,7 +57,7 @@ def _statements(script: str) -> list[str]:
         statements[-1] += line + "\n"
         if not line.endswith("\\") and not _bash("-n", "-c", statements[-1]).stderr:
             statements.append("")
-    return statements
+    return [statement for statement in statements if statement.strip()[:1] not in ("", "#")]
 
 
 def _bash(*arguments: str) -> subprocess.CompletedProcess[str]:
