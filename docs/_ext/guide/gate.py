@@ -95,8 +95,8 @@ def _proof(app: Sphinx, name: str, block: nodes.Element) -> str:
         return "ci"
     if "source" in block:  # from {include} with :literal:, to which MyST gives no line
         lines = builds[app].pages[name].path.read_text(encoding="utf-8").splitlines()
-        directive = re.compile(rf"\{{include\}}.*{re.escape(Path(block['source']).name)}")
-        block.line = next((number for number, line in enumerate(lines, 1) if directive.search(line)), 1)
+        file = Path(block["source"]).name
+        block.line = next((n for n, line in enumerate(lines, 1) if "{include}" in line and file in line), 1)
     return _refuse(block, _UNTESTED)
 
 

@@ -2,14 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import yaml
+from markdown_it.renderer import RendererHTML
 from myst_nb.core.read import MystMetadataParsingError, read_myst_markdown_notebook
 from myst_parser.config.main import MdParserConfig
+from myst_parser.parsers.mdit import create_md_parser
 
 from . import devices, shell
+
+_MYST = MdParserConfig(enable_extensions={"colon_fence", "dollarmath"})
+parser = create_md_parser(_MYST, RendererHTML).disable("table")  # so that no two texts share a line
 
 _SPHINX_KEYS = {"orphan", "tocdepth", "nosearch", "myst", "html_theme.sidebar_secondary.remove"}
 _JUPYTEXT_KEYS = {"file_format", "jupytext", "kernelspec"}
@@ -77,9 +83,8 @@ def read_page(path: Path, root: Path) -> Page:
 
 
 def parse_page(text: str, path: Path, root: Path) -> Page:
-    config = MdParserConfig(enable_extensions={"colon_fence"})
     try:
-        notebook = read_myst_markdown_notebook(text.rstrip() or "#", config, add_source_map=True, path=path)
+        notebook = read_myst_markdown_notebook(text.rstrip() or "#", _MYST, add_source_map=True, path=path)
     except (MystMetadataParsingError, yaml.YAMLError) as error:
         place = re.search(r"cell \d+ at line (\d+)", str(error))
         raise PageError(int(place[1]) if place else 1, str(error)) from error
@@ -124,8 +129,8 @@ def code_cells(kind: str, text: str, line: int, options: dict[str, Any]) -> list
 
 
 def title_of(path: Path) -> str:
-    heading = re.search(r"^# (.+)", path.read_text(encoding="utf-8-sig"), re.MULTILINE)
-    return heading[1] if heading else path.stem
+    tokens = parser.parse(path.read_text(encoding="utf-8-sig"))
+    return next((text.content for opening, text in pairwise(tokens) if opening.tag == "h1"), path.stem)
 
 
 def _language(fence: str, line: int) -> str:

@@ -2,31 +2,21 @@
 
 import base64
 import mimetypes
-import re
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+from docutils.parsers.rst.directives.misc import TestDirective as AnyDirective
+from markdown_it.rules_inline import StateInline
 from myst_parser.parsers.directives import parse_directive_text
 from sphinx.config import Config
 from sphinx.directives.code import LiteralInclude, LiteralIncludeReader
+from sphinx.util.nodes import split_explicit_title
 
 from .highlighting import language_of
-from .pages import title_of
+from .pages import parser, title_of
 
-_FENCE = re.compile(
-    r"^(?P<indent> *)(?P<fence>`{3,}|:{3,})(?![`:])(?:\{(?P<name>[\w:-]+)\})?"
-    r"(?P<argument>[^`\n]*|(?<=\}).*)\n"
-    r"(?P<content>(?:.*\n)*?) *(?P=fence)[`:]* *$",
-    re.MULTILINE,
-)
-_OPTIONS = re.compile(r"\A(?:---\n(?:.*\n)*?---\n|(?::[\w-]+:.*\n)+)")
-_INLINE = re.compile(
-    r"\{(?P<role>[\w:-]+)\}`(?P<content>[^`]+)`"
-    r"|(?P<ticks>`+).+?(?P=ticks)"
-    r"|(?<!\w)(?P<image>!?)\[(?P<text>[^\]]*)\]\((?P<target>[^)\s]+)\)"
-)
-_LABEL = re.compile(r"^\([\w.-]+\)=\n?", re.MULTILINE)
 _ADMONITIONS = {"note", "tip", "hint", "important", "warning", "caution", "attention", "danger", "seealso"}
 
 
@@ -37,40 +27,38 @@ class PlainMarkdown:
     site_url: str = ""  # without it, a link to another page becomes plain text
 
     def convert(self, text: str) -> str:
-        parts, position = [], 0
-        for block in _FENCE.finditer(text):
-            parts.append(self._prose(text[position : block.start()]))
-            if block["name"]:
-                plain = self._directive(
-                    block["name"], block["argument"].strip(), textwrap.dedent(block["content"])
-                )
-                parts.append(textwrap.indent(plain, block["indent"]))
-            else:
-                parts.append(block[0])
-            position = block.end()
-        return "".join([*parts, self._prose(text[position:])]).strip()
+        lines = [f"{line}\n" for line in text.split("\n")]
+        for token in reversed(parser.parse(text)):  # from the end, so that line numbers hold
+            start, end = token.map or (0, 0)
+            if token.type == "inline":
+                lines[start:end] = [self._prose("".join(lines[start:end]))]
+            elif token.type == "myst_target":
+                del lines[start:end]
+            elif token.info.startswith("{"):
+                name, _, argument = token.info[1:].partition("}")
+                plain = self._directive(name, argument.strip(), token.content)
+                lines[start:end] = [textwrap.indent(plain, lines[start].partition(token.markup)[0]) + "\n"]
+        return "".join(lines).strip()
 
     def _directive(self, name: str, argument: str, content: str) -> str:
         if name == "literalinclude":
             return self._listing(argument, content)
         if name in ("toctree", "eval-rst", "raw"):
             return ""
-        body = _OPTIONS.sub("", content).strip("\n")
+        parsed = parse_directive_text(AnyDirective, "", content)
+        body = "\n".join(parsed.body).strip("\n")
         if name == "math":
             return f"$$\n{argument}{body}\n$$"
         if name in ("code-block", "code"):
             return f"```{argument}\n{body}\n```"
         body = self.convert(body)
         if name in ("image", "figure"):
-            alt = re.search(r"^:?alt: *(.*)", content, re.MULTILINE)
-            return f"{self._image(alt[1] if alt else '', argument)}\n\n{body}"
+            return f"{self._image(parsed.options.get('alt', ''), argument)}\n\n{body}"
         title = self._prose(argument)
         if name == "dropdown":
             return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
         if name in _ADMONITIONS:
             title, body = name.replace("seealso", "see also").capitalize(), f"{title}\n{body}".strip()
-        elif name == "grid":
-            title = ""
         text = f"**{title}**\n\n{body}" if title else body
         if name in _ADMONITIONS or name == "admonition":
             return textwrap.indent(text, "> ", lambda _: True)
@@ -86,22 +74,28 @@ class PlainMarkdown:
         return f"From `{path.name}`:\n\n```{'diff' if 'diff' in options else language}\n{text.rstrip()}\n```"
 
     def _prose(self, text: str) -> str:
-        return _INLINE.sub(self._inline, _LABEL.sub("", text))
-
-    def _inline(self, found: re.Match[str]) -> str:
-        if found["role"]:
-            return self._role(found["role"], found["content"])
-        if found["ticks"] or re.match(r"\w+:", found["target"]):
-            return found[0]
-        if found["image"]:
-            return self._image(found["text"], found["target"])
-        return self._link(found["text"], found["target"])
+        # Inline tokens do not say where they were, so take the parser's steps one by one.
+        state, parts = StateInline(text, parser, {}, []), []
+        while (start := state.pos) < len(text):
+            state.tokens.clear()
+            if not any(rule(state, False) for rule in parser.inline.ruler.getRules("")):
+                state.pos += 1
+            source = text[start : state.pos]
+            token = next((token for token in state.tokens if token.type != "text"), None)
+            target = unquote(str(token.attrs.get("href") or token.attrs.get("src", ""))) if token else ""
+            if token and token.type == "myst_role":
+                source = self._role(token.meta["name"], token.content)
+            elif target and not urlsplit(target).scheme:
+                label = source[source.index("[") + 1 : source.rindex("](")]
+                source = self._image(label, target) if source[0] == "!" else self._link(label, target)
+            parts.append(source)
+        return "".join(parts)
 
     def _role(self, role: str, content: str) -> str:
         if role == "math":
             return f"${content}$"
-        titled = re.fullmatch(r"(.+?)\s+<(.+)>", content, re.DOTALL)
-        text, target = titled.groups() if titled else ("", content)
+        is_titled, title, target = split_explicit_title(content)
+        text = title if is_titled else ""
         if role == "doc":
             return self._link(text, f"{target}.md")
         if role == "ref":
