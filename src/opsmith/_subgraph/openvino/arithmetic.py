@@ -80,7 +80,8 @@ class Arithmetic:
         for axis in axes:
             while x.shape[axis] > BLOCK:
                 x = self._sum_blocks(x, axis)
-            x = self.sum(x, [axis])
+            if x.shape[axis] > 1:
+                x = self.sum(x, [axis])
         return x
 
     def _sum_blocks(self, x: Value, axis: int) -> Value:
