@@ -122,6 +122,12 @@ def test_batch_norm():
     )
 
 
+def test_batch_norm_of_data_far_from_zero():
+    data, one = mx.nd.array([[999_999], [1_000_001]]), mx.nd.ones(1)
+    result = mx.nd.BatchNorm(data, one, one / 10, one * 1_000_000, one * 9, eps=0).asnumpy()
+    np.testing.assert_allclose(result, [[0.1 - 1 / 3], [0.1 + 1 / 3]], rtol=1e-6)
+
+
 def test_activations_at_the_extremes():
     x = mx.nd.array([-np.inf, -200, 200, np.inf, np.nan])
     for actual, expected in [

@@ -29,9 +29,9 @@ def start(mxnet_python, tmp_path_factory):
     """``start("mxnet")`` or ``start("opsmith")`` gives a new Runtime, which ends with the test module."""
     started = []
 
-    def start(package):
+    def start(package, **environment):
         python = {"mxnet": mxnet_python, "opsmith": sys.executable}[package]
-        started.append(Runtime(python, package, tmp_path_factory.mktemp(package)))
+        started.append(Runtime(python, package, tmp_path_factory.mktemp(package), **environment))
         return started[-1]
 
     yield start
@@ -42,6 +42,12 @@ def start(mxnet_python, tmp_path_factory):
 @pytest.fixture(scope="module")
 def mxnet(start):
     return start("mxnet")
+
+
+@pytest.fixture(scope="module")
+def plain_mxnet(start):
+    """MXNet with its own kernels throughout. By default it hands some float32 calls to MKL-DNN."""
+    return start("mxnet", MXNET_MKLDNN_ENABLED="0")
 
 
 @pytest.fixture(scope="module")

@@ -38,7 +38,7 @@ class RuntimeDied(Exception):
 class Runtime:
     """A process that has imported one package. It keeps its libraries from one scenario to the next."""
 
-    def __init__(self, python, package, folder):
+    def __init__(self, python, package, folder, **environment):
         self.package = package
         self._log = folder / "log"
         with self._log.open("wb") as log:
@@ -49,7 +49,7 @@ class Runtime:
                 stderr=log,
                 cwd=folder,
                 # Spinning OpenMP threads would only slow down arrays this small.
-                env={**os.environ, "PYTHONPATH": str(TESTS), "OMP_NUM_THREADS": "1"},
+                env={**os.environ, "PYTHONPATH": str(TESTS), "OMP_NUM_THREADS": "1", **environment},
             )
 
     def run(self, scenario, *args, **kwargs):

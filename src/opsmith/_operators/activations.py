@@ -23,6 +23,7 @@ from .base import (
     product,
     widened,
 )
+from .broadcast import summed_to
 from .softmax import softmax, softmax_gradient
 
 
@@ -117,9 +118,7 @@ class LeakyReLU(NumpyOperator):
         data_grad = np.where(data > 0, grad, grad * slopes)
         if self.act_type == "leaky":
             return [data_grad]
-        lengths = (1,) * (data.ndim - slopes.ndim) + slopes.shape
-        shared_axes = tuple(axis for axis, length in enumerate(lengths) if length == 1)
-        return [data_grad, (grad * np.minimum(data, 0)).sum(shared_axes).reshape(inputs[1].shape)]
+        return [data_grad, summed_to(grad * np.minimum(data, 0), slopes.shape).reshape(inputs[1].shape)]
 
 
 @builtin("Dropout")

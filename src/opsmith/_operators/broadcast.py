@@ -87,7 +87,7 @@ _REMARKS = {
 }
 
 
-def _summed_to(gradient: Array, shape: Dims) -> Array:
+def summed_to(gradient: Array, shape: Dims) -> Array:
     """An element that broadcasting repeated gets the sum of its copies' gradients."""
     padded = (1,) * (gradient.ndim - len(shape)) + shape
     repeated = tuple(axis for axis, dim in enumerate(padded) if dim != gradient.shape[axis])
@@ -117,7 +117,7 @@ class Elementwise(NumpyOperator):
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
         return [
-            _summed_to(self.operand_gradient(side, output_grads[0], inputs), inputs[side].shape)
+            summed_to(self.operand_gradient(side, output_grads[0], inputs), inputs[side].shape)
             for side in (0, 1)
         ]
 

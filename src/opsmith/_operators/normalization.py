@@ -82,14 +82,17 @@ class BatchNorm(NumpyOperator):
         data, gamma, beta, mean, variance = inputs
         out = outputs[0]
         scale = (1 if self.fix_gamma else gamma) / np.sqrt(variance + self.eps)
-        shift = beta - mean * scale
 
         def per_channel(values: Array) -> Array:
             trailing = data.ndim - 1 - self.axis % data.ndim
             return values.astype(beta.dtype, copy=False).reshape(len(values), *(1,) * trailing)
 
+        # Folding the mean into the offset saves a pass, but a large one would cancel the result's digits.
+        folded = mean * scale
+        if (abs(folded) > 16).any():
+            data, folded = data - per_channel(mean), 0
         scaled = np.multiply(data, per_channel(scale), out=out if out.dtype == beta.dtype else None)
-        np.add(scaled, per_channel(shift), out=out)
+        np.add(scaled, per_channel(beta - folded), out=out)
 
 
 @builtin("L2Normalization")

@@ -2,6 +2,8 @@
 
 import importlib.util
 
+from parity.scenarios.operators import function, to_arrays
+
 
 def added_gradient(mx):
     x = mx.nd.ones(1)
@@ -108,3 +110,12 @@ def loads_of_one_library(mx, path):
 
 def missing_modules(mx, names):
     return [name for name in names if not importlib.util.find_spec(f"{mx.__name__}.{name}")]
+
+
+def gradient_of_sum(mx, case):
+    (x,) = to_arrays(mx, case.inputs)
+    x.attach_grad()
+    with mx.autograd.record():
+        y = function(mx.nd, case.operator)(x, **case.attributes)
+    y.backward()
+    return x.grad.asnumpy()
