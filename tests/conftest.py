@@ -1,4 +1,5 @@
 import functools
+import os
 from pathlib import Path
 
 import pytest
@@ -17,3 +18,16 @@ def example():
     """Builds and loads one of the example libraries: `example("gemm")`."""
     build = functools.cache(lambda name: mx.library.build(EXAMPLES / f"{name}_lib.cc"))
     return lambda name: mx.library.load(build(name), verbose=False)
+
+
+@pytest.fixture
+def compilers_run(monkeypatch):
+    """The command lines that builds have run."""
+    commands, spawn = [], os.posix_spawn
+
+    def record(program, words, *rest, **options):
+        commands.append(list(map(str, words)))
+        return spawn(program, words, *rest, **options)
+
+    monkeypatch.setattr(os, "posix_spawn", record)
+    return commands

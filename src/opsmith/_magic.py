@@ -4,8 +4,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import _registry, _settings
-from ._cache import digest, write_whole
+from . import _cache, _registry
 from .base import MXNetError
 from .library import build
 from .library._load import open_library, register_library
@@ -17,8 +16,7 @@ if TYPE_CHECKING:
 def _save(cell: str, name: str) -> Path:
     # The first line stands for `%%opsmith`, so that the compiler's line numbers are the cell's own.
     text = f"// %%opsmith\n{cell}"
-    source = _settings.cache_dir() / "cells" / digest([text]) / name
-    return source if source.exists() else write_whole(source, text.encode())
+    return _cache.store("cells", _cache.digest([text]), name, text.encode())
 
 
 def opsmith(line: str, cell: str) -> None:

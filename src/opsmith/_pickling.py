@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from . import _core, _registry, _settings
-from ._cache import digest, write_whole
+from ._cache import digest, store
 from ._locks import Lock
 from ._operators.custom import PropOperator
 from ._registry import Definition
@@ -49,7 +49,7 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
     with _lock:
         if key not in _libraries:
             folder = _settings.cache_dir() / "received"
-            library = open_library(_save(folder / key / file_name, content))
+            library = open_library(_save(key, file_name, content))
             # A rebuilt library succeeds its earlier version here too, but never one that was loaded here.
             library._origin = folder / digest([origin]) if isinstance(origin, Path) else ("received", origin)
             _libraries[key], _received[library] = library, origin
@@ -62,12 +62,12 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
         return library
 
 
-def _save(file: Path, content: bytes) -> Path:
+def _save(key: str, file_name: str, content: bytes) -> Path:
     try:
-        return write_whole(file, content)
+        return store("received", key, file_name, content)
     except OSError as error:
         raise MXNetError(
-            f"cannot save {file.name} in the cache, which OPSMITH_CACHE_DIR can move: {error}"
+            f"cannot save {file_name} in the cache, which OPSMITH_CACHE_DIR can move: {error}"
         ) from error
 
 

@@ -31,8 +31,14 @@ CACHE_DIR = Setting(
     "OPSMITH_CACHE_DIR",
     "",
     "Where built libraries, precompiled headers and copies of loaded or unpickled libraries are kept. By "
-    "default it is `~/.cache/opsmith`. Nothing is ever removed from it; delete it whenever no Opsmith "
-    "process is running.",
+    "default it is `~/.cache/opsmith`. You may delete it whenever no Opsmith process is running.",
+)
+CACHE_LIMIT = Setting(
+    "OPSMITH_CACHE_LIMIT_MB",
+    "2000",
+    "The megabytes that the cache may take. When something new would pass this, what was used longest ago is "
+    "removed, but never a library that a running process has built or loaded. Each set of compiler flags "
+    "takes about 70.",
 )
 COMPILER = Setting("CXX", "c++", "The compiler that `library.build` runs: GCC or Clang, with C++17.")
 CUDA_COMPILER = Setting("NVCC", "nvcc", "The compiler for `.cu` sources.")
@@ -50,7 +56,7 @@ CHECK_TIMEOUT = Setting(
 BUILD_LOG = Setting(
     "OPSMITH_BUILD_LOG",
     "",
-    "A file to which each build appends a line of JSON that lists the files it was made from.",
+    "A file to which each build appends a line of JSON that lists the sources and headers it was made from.",
 )
 SUBGRAPH_BACKEND = Setting(
     "MXNET_SUBGRAPH_BACKEND", "", "A subgraph backend to apply to every symbol when it is bound."
@@ -68,6 +74,14 @@ def cache_dir() -> Path:
     import platformdirs
 
     return Path(CACHE_DIR.read() or platformdirs.user_cache_dir("opsmith")).resolve()
+
+
+def cache_limit() -> int:
+    """In bytes."""
+    text = CACHE_LIMIT.read()
+    if not text.isdecimal():
+        raise MXNetError(f"{CACHE_LIMIT.name} must be a whole number of megabytes, not {text!r}")
+    return int(text) * 10**6
 
 
 def check_timeout() -> float:

@@ -56,6 +56,40 @@ def test_flags_and_headers_reach_nvcc(nvcc, tmp_path):
         mx.library.build(folder / "kernel.cu", flags=flags)
 
 
+def test_nvccs_own_flags_go_to_it_alone_and_the_others_to_every_source(nvcc, tmp_path):
+    kernel, host = tmp_path / "kernel.cu", tmp_path / "host.cc"
+    kernel.write_text("""template <typename F> __global__ void apply(int* x, F f) { *x = f(); }
+        void launch(int* x) { apply<<<1, 1>>>(x, [] __device__() { return VALUE; }); }""")
+    host.write_text('extern "C" int value() { return VALUE + (__cplusplus > 201703); }')
+    flags = "--ptxas-options=-v --expt-extended-lambda --generate-code arch=compute_89,code=sm_89 -t 1"
+    flags += " -Werror all-warnings -Werror --ftz true --define-macro VALUE=4 --std c++20 -Xcompiler -Wall"
+    with pytest.warns(UserWarning, match="Compiling entry function .* for 'sm_89'"):
+        library = mx.library.build(kernel, host, flags=flags.split())
+    assert ctypes.CDLL(library).value() == 5
+
+
+def test_gpu_code_may_call_into_another_source(nvcc, tmp_path):
+    caller, callee = tmp_path / "caller.cu", tmp_path / "callee.cu"
+    caller.write_text("__device__ int one();" + KERNEL.replace("VALUE", "one()"))
+    callee.write_text('__device__ int one() { return 1; }\nextern "C" int value() { return 7; }')
+    assert ctypes.CDLL(mx.library.build(caller, callee, flags=["-rdc=true"])).value() == 7
+
+
+def test_nvccs_headers_and_variables_count(nvcc, tmp_path, monkeypatch, compilers_run):
+    source = tmp_path / "kernel.cu"
+    source.write_text('#include <k.h>\nextern "C" int value() { return K + ADDED; }')
+    flags = ["-Xcompiler", f"-I{tmp_path}/early", "-isystem", tmp_path / "late"]
+    for folder, number, added in [("late", 1, 10), ("early", 2, 10), (None, 2, 20)]:
+        if folder:
+            (tmp_path / folder).mkdir()
+            (tmp_path / folder / "k.h").write_text(f"#define K {number}")
+        monkeypatch.setenv("NVCC_APPEND_FLAGS", f"-DADDED={added}")
+        assert ctypes.CDLL(mx.library.build(source, flags=flags)).value() == number + added
+    compilers_run.clear()
+    mx.library.build(source, flags=flags)
+    assert all({"--help", "--dryrun", "-###"} & set(words) for words in compilers_run)
+
+
 def test_a_name_that_a_shell_would_read_is_refused(nvcc, tmp_path):
     (tmp_path / "$HOME.cu").write_text(KERNEL)
     with pytest.raises(mx.MXNetError, match=r"would read the \$"):

@@ -1,6 +1,7 @@
 """Runs the GPU tests on the stand-in driver, which needs neither a GPU nor CUDA."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -51,6 +52,29 @@ def test_cudas_assembler_accepts_the_runtimes_kernels(variables, nvcc, tmp_path)
     for text in texts:
         command = [shutil.which("nvcc"), "-cubin", "-arch=sm_90", text, "-o", text.with_suffix(".cubin")]
         subprocess.run(command, check=True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "expected"),
+    [
+        ([], "0", {"default", "80", "90"}),
+        ([], "100", {"default"}),
+        (["-arch=native"], "0", {"80", "90"}),
+        (["-arch=sm_89"], "0", {"89"}),
+    ],
+)
+def test_there_is_machine_code_for_the_gpus_that_are_present(
+    variables, nvcc, tmp_path, flags, status, expected
+):
+    """The real nvcc asks the stand-in, whose two GPUs are an sm_90 and an sm_80."""
+    source = tmp_path / "kernel.cu"
+    source.write_text("__global__ void fill(int* x) { *x = 1; }")
+    plan = subprocess.run(["nvcc", "--dryrun", "-c", source], capture_output=True, text=True).stderr
+    default = re.search(r"-arch=sm_(\d+)", plan)[1]
+    settings = variables | {"NVCC": "nvcc", "STAND_IN_INIT": status}
+    result = python(settings, "-m", "opsmith", "build", source, "--", "--ptxas-options=-v", *flags)
+    assembled = set(re.findall(r"Compiling entry function .* for 'sm_(\d+)'", result.stderr))
+    assert assembled == {default if gpu == "default" else gpu for gpu in expected}, result.stderr
 
 
 @pytest.mark.parametrize(("status", "counted"), [("100", "0\n"), ("803", "")])

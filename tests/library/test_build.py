@@ -14,12 +14,14 @@ def value_of(library):
     return getattr(mx.nd, name)(mx.nd.zeros(1)).asscalar()
 
 
-def test_unchanged_sources_run_no_compiler(write_operator, monkeypatch):
+def test_unchanged_sources_are_not_compiled(write_operator, compilers_run):
     source = write_operator(1, "built_once")
     first = build(source)
     source.touch()
-    monkeypatch.setattr(subprocess, "run", None)
+    (source.parent / "unrelated.h").touch()
+    compilers_run.clear()
     assert build(source) == first
+    assert [words[1] for words in compilers_run] == ["-###"]  # which only prints its plan
 
 
 def test_headers_and_flags_are_part_of_the_key(write_operator, tmp_path):

@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from .. import library
-from ..library._build import is_linked_file
+from ..library._flags import is_linked_file
 
 
 def _is_flag(word: str) -> bool:
     """Click has removed the double dash, so the first flag has to be known by its looks."""
-    return word.startswith("-") or is_linked_file(word)
+    return word.startswith(("-", "@")) or is_linked_file(word)
 
 
 @click.command("build")

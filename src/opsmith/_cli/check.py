@@ -13,7 +13,8 @@ from .._checker.session import Job
 from .._operators.attributes import SHAPE
 from .._registry import python_path
 from ..base import MXNetError
-from ..library._build import SOURCE_SUFFIXES, build
+from ..library import build
+from ..library._flags import SOURCE_SUFFIXES
 
 CLEAN, FINDINGS, NOTHING_CHECKED = 0, 1, 2
 

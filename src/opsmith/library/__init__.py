@@ -1,6 +1,7 @@
 """Compiling operator libraries, and loading them into the runtime."""
 
-# A build goes through _build, which runs _compiler (and _cuda) and reuses the work of _support.
+# A build goes through _build, which sorts _flags and runs _compiler (and _cuda), unless _inputs shows that
+# nothing has changed. It reuses the work of _support as far as the source's _preamble allows.
 # A load goes through _load, which has _elf check the file and _private_copy copy it.
 
 from ._build import build, include_dir

@@ -1,25 +1,68 @@
-"""Running the C++ compiler. Arguments go to it as they are: no shell reads them."""
+"""Running the C++ compiler, and reading what it says of itself. No shell reads its arguments."""
 
+import os
 import re
 import shlex
 import shutil
-import subprocess
+import signal
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .. import _settings
-from .._cache import digest
 from ..base import BuildError
 
+# These change a build, and no compiler mentions them in its plan.
+_UNSEEN_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH", "LD_RUN_PATH", "SOURCE_DATE_EPOCH")
+# What differs between two plans for the same work: GCC's, Clang's and nvcc's temporary files, Clang's folder.
+_TEMPORARY = r"/cc\w{6}\.(?:s|o|res)\b|/null-\w{6}\.|tmpxft_"
+_INCIDENTAL = re.compile(rf'(?<![^\s"=])[^\s"=]*(?:{_TEMPORARY})[^\s",]*|-compilation-dir(?:=|" ")[^"]*')
 
-@dataclass(frozen=True)
-class Compiler:
-    command: tuple[str, ...]
-    identity: str  # changes when the compiler is replaced, and is found without running it
+
+class Outcome(NamedTuple):
+    status: int
+    output: str
+    messages: str
+
+
+class Plan(NamedTuple):
+    """The commands that a compiler would run.
+
+    They show what no look at the flags could: the compiler behind a wrapper, the processor that `native`
+    stands for, and the folders that variables such as LIBRARY_PATH add.
+    """
+
+    commands: tuple[str, ...]
 
     @classmethod
-    def find(cls, command: str | None = None) -> "Compiler":
+    def of(cls, commands: Sequence[str]) -> "Plan":
+        return cls(tuple(_INCIDENTAL.sub("", command) for command in commands))
+
+    def words(self) -> list[str]:
+        """Such as a flag, or the value after its equals sign."""
+        found = re.findall(r'"((?:\\.|[^"\\])*)"|([^\s"]+)', "\n".join(self.commands))
+        words = [re.sub(r"\\(.)", r"\1", quoted) if quoted else bare for quoted, bare in found]
+        return [*self.commands, *words, *(word.rpartition("=")[2] for word in words if "=" in word)]
+
+    def files(self) -> set[str]:
+        """The programs, and every file that they are given."""
+        words = {word.removeprefix("@") for word in self.words()}
+        linker = next((f"ld.{word[9:]}" for word in words if word.startswith("-fuse-ld=")), "ld")
+        # GCC leaves the assembler and the linker to be found on the PATH.
+        words |= {shutil.which(program) or "" for program in ("as", linker)}
+        return set(filter(os.path.isfile, words))
+
+    def is_clang(self) -> bool:
+        return any(' "-cc1" ' in command for command in self.commands)
+
+    def flags_for_true_paths(self) -> list[str]:
+        """GCC would name a system header by where a link leads, and the link may change."""
+        return [] if self.is_clang() else ["-fno-canonical-system-headers"]
+
+
+class Compiler:
+    def __init__(self, command: str | None = None) -> None:
         name, *arguments = shlex.split(command or _settings.COMPILER.read())
         program = shutil.which(name)
         if program is None:
@@ -27,32 +70,66 @@ class Compiler:
                 f"no C++ compiler: {name!r} was not found. Install g++ or clang++ (on Debian and Ubuntu, "
                 "`apt install g++`), or name one in the environment variable CXX"
             )
-        file = Path(program).resolve()
-        status = file.stat()
-        identity = digest([file, *arguments, f"{status.st_size} {status.st_mtime_ns}"])
-        return cls((program, *arguments), identity)
+        self.command = (program, *arguments)
+        self._plans: dict[tuple[str, ...], Plan] = {}  # each build makes its own Compiler, and so asks anew
 
-    def attempt(self, arguments: Sequence[str | Path]) -> subprocess.CompletedProcess[str]:
+    def attempt(self, arguments: Sequence[str | Path], in_english: bool = False) -> Outcome:
         """Run the compiler, and leave it to the caller to judge the result."""
-        return subprocess.run(
-            [*self.command, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
+        # ccache would answer from its own cache, which overlooks a header that newly hides another.
+        environment = {**os.environb, b"CCACHE_DISABLE": b"1"}
+        if in_english:
+            environment[b"LC_ALL"] = b"C"
+        # Files and not `subprocess`: its pipes would stay open in a child that another thread forks.
+        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
+            streams = [
+                (os.POSIX_SPAWN_DUP2, output.fileno(), 1),
+                (os.POSIX_SPAWN_DUP2, messages.fileno(), 2),
+                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+            ]
+            words = [*self.command, *arguments]
+            try:
+                child = os.posix_spawn(
+                    words[0], words, environment, file_actions=streams, setsigdef=[signal.SIGPIPE]
+                )
+            except OSError as error:
+                raise BuildError(f"cannot run {words[0]}: {error.strerror}") from error
+            try:
+                status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+            except KeyboardInterrupt:
+                os.kill(child, signal.SIGTERM)
+                os.waitpid(child, 0)
+                raise
+            output.seek(0)
+            messages.seek(0)
+            return Outcome(status, os.fsdecode(output.read()), os.fsdecode(messages.read()))
 
-    def run(self, arguments: Sequence[str | Path], doing: str) -> str:
-        """Run the compiler and return its warnings. `doing` names the step in an error."""
-        result = self.attempt(arguments)
-        if result.returncode != 0:
-            raise BuildError(
-                f"{doing} failed:\n{result.stderr.rstrip() or f'exit status {result.returncode}'}"
-            )
-        return result.stderr
+    def run(self, arguments: Sequence[str | Path], doing: str) -> Outcome:
+        """Run the compiler, or raise. `doing` names the step in an error."""
+        status, output, messages = self.attempt(arguments)
+        messages = os.fsencode(messages).decode(errors="replace")  # they quote the source, in any encoding
+        if status != 0:
+            raise BuildError(f"{doing} failed:\n{messages.rstrip() or f'exit status {status}'}")
+        return Outcome(status, output, messages)
+
+    def preprocess(self, source: str | Path, flags: Sequence[str]) -> tuple[str, list[str]]:
+        """The text up to the first missing header, and the folders in which headers are looked for."""
+        _, text, said = self.attempt([*flags, "-E", "-Wp,-v", "-x", "c++", source], in_english=True)
+        listing = said.partition("search starts here:")[2].partition("End of search list.")[0]
+        return text, re.findall(r"(?m)^ (.*)", listing) + re.findall(r'nonexistent directory "(.*)"', said)
+
+    def plan(self, flags: Sequence[str]) -> Plan:
+        """How it would make a library with these flags. A bad flag is left for the real run to report."""
+        if tuple(flags) not in self._plans:
+            job = ["-shared", "-x", "c++", os.devnull, "-o", os.devnull]
+            said = self.attempt(["-###", *flags, *job]).messages
+            commands = [line for line in said.splitlines() if line.startswith(" ")]
+            variables = [f"{name}={os.environ.get(name, '')}" for name in _UNSEEN_VARIABLES]
+            self._plans[tuple(flags)] = Plan.of([*self.command, *commands, *variables])
+        return self._plans[tuple(flags)]
 
 
-def parse_dependencies(rule: str) -> list[str]:
+def files_read(rule: Path) -> set[str]:
     """The files in a make rule as compilers write it, in which a backslash keeps a space in a name."""
-    words = re.findall(r"(?:\\[ #]|\S)+", rule.partition(":")[2].replace("\\\n", " "))
-    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]
+    text = os.fsdecode(rule.read_bytes()).partition(":")[2].replace("\\\n", " ")
+    words = re.findall(r"(?:\\[ #]|\S)+", text)
+    return {re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words}

@@ -3,22 +3,21 @@
 import json
 import os
 import sys
-import threading
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .. import _core, _registry, _settings
-from .._cache import digest
+from .. import _cache, _core, _locks, _registry, _settings
 from .._namespaces import is_reserved
 from .._registry import Definition, Parameter
 from .._subgraph import backends
 from .._subgraph.extension import read_backends, subgraph_definition
 from ..base import MXNetError
 from . import _elf, _private_copy
-from ._build import libraries_dir
+from ._build import origin
 
 
 class Library:
@@ -38,7 +37,7 @@ class Library:
         self.operators = tuple(definition.name for definition in self._definitions)
         self.backends = tuple(backend.name for backend in self._backends)
         # Libraries of one origin are versions of each other, and replace each other without a warning.
-        # It is the path that was loaded or, for a built library, the cache's folder for its sources.
+        # It is the path that was loaded or, for a built library, a path that stands for its sources.
         self._origin: object = None
 
     def __repr__(self) -> str:
@@ -106,7 +105,7 @@ def _read_contents(
     return definitions, graph_backends
 
 
-_lock = threading.RLock()
+_lock = _locks.Lock()
 _opened: dict[tuple[Path, str], Library] = {}  # by path and content
 _current: dict[Path, Library] = {}  # the version last loaded from each origin
 
@@ -124,17 +123,20 @@ def open_library(path: str | os.PathLike[str]) -> Library:
     given = Path(path).expanduser()
     try:
         file = given.resolve()
+        is_ours = file.parent == _cache.entry("libraries", file.parent.name)  # so named after its content
+        if is_ours:
+            with suppress(OSError):  # another user's cache can still be read
+                _cache.keep(file.parent)
         if not file.is_file():
             raise MXNetError("it is a folder" if file.is_dir() else "there is no such file")
         content = file.read_bytes()
-        key = (file, digest([content]))
+        key = (file, _cache.digest([content]))
         with _lock:
             _capture_output_under_ipython()
             if key not in _opened:
                 _elf.check(content)
-                is_ours = file.is_relative_to(libraries_dir())  # already named after its content
                 library = Library(given.absolute(), file if is_ours else _private_copy.make(file, content))
-                library._origin = file.parent.parent if is_ours else given.absolute()
+                library._origin = origin(file) if is_ours else given.absolute()
                 _opened[key] = library
             return _opened[key]
     except (MXNetError, OSError) as error:

@@ -9,8 +9,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import _settings
-from .._cache import digest, write_whole
+from .. import _cache
 from . import _elf
 
 
@@ -27,11 +26,9 @@ def make(original: Path, content: bytes) -> Path:
 
     That includes the folders beside its folder, where wheels keep the libraries that they bundle.
     """
-    outer = _settings.cache_dir() / "loaded" / digest([original, content])
-    folder = outer / (original.parent.name or "root")
-    folder.mkdir(parents=True, exist_ok=True)
-    _link_entries(original.parent, folder, original.name, lambda entry: True)
-    _link_entries(original.parent.parent, outer, folder.name, os.path.isdir)
-
-    copy = folder / original.name
-    return copy if copy.exists() else write_whole(copy, _elf.with_private_statics(content))
+    name = f"{original.parent.name or 'root'}/{original.name}"
+    key = _cache.digest([original, content])
+    copy = _cache.store("loaded", key, name, _elf.with_private_statics(content))
+    _link_entries(original.parent, copy.parent, original.name, lambda entry: True)
+    _link_entries(original.parent.parent, copy.parent.parent, copy.parent.name, os.path.isdir)
+    return copy

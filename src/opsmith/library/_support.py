@@ -5,83 +5,108 @@ into compiling the entry points. So the header is precompiled, and its support c
 """
 
 import functools
+import os
+import re
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
 
-from filelock import FileLock
-
-from .. import _settings
-from .._cache import digest
-from ._compiler import Compiler, parse_dependencies
+from .. import _cache
+from . import _flags
+from ._compiler import Compiler, files_read
+from ._inputs import Inputs, Record
 
 INCLUDE_DIR = Path(__file__).resolve().parent.parent / "include"
-INCLUDE_FLAGS = (f"-I{INCLUDE_DIR}", f"-I{INCLUDE_DIR / 'mxnet'}")
+INCLUDE_FOLDERS = (str(INCLUDE_DIR), str(INCLUDE_DIR / "mxnet"))
+INCLUDE_FLAGS = tuple(f"-I{folder}" for folder in INCLUDE_FOLDERS)
 PREBUILT_FLAG = "-DOPSMITH_PREBUILT_SUPPORT"
 
 EXTENSION, BACKEND = "mxnet/lib_api.h", "opsmith/backend.h"
-_HEADER_SPELLINGS = {EXTENSION: EXTENSION, "lib_api.h": EXTENSION, BACKEND: BACKEND}
+HEADER_SPELLINGS = {EXTENSION: EXTENSION, "lib_api.h": EXTENSION, BACKEND: BACKEND}
+
+_COMMENT_OR_WORD = re.compile(rb'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|(\w+)')
 
 
-class Support(NamedTuple):
-    header: Path  # with its precompiled form beside it
-    object_file: Path
+class Support:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.folder = _cache.entry("support", record.product)
+        self.header = self.folder / "prelude.h"  # with its precompiled form beside it
+        self.object_file = self.folder / "support.o"
+
+    @functools.cached_property
+    def _headers(self) -> set[str]:
+        return set(map(os.path.normpath, self.record.sources))
+
+    @functools.cached_property
+    def _standard_folders(self) -> tuple[str, ...]:
+        return tuple(file.removesuffix("vector") for file in self._headers if file.endswith("/vector"))
+
+    def is_standard(self, file: str) -> bool:
+        """Whether a header is the C++ library's, or one that ours includes anyway, such as <math.h>."""
+        return file in self._headers or file.startswith(self._standard_folders)
+
+    def mentions(self, word: str) -> bool:
+        return f" {word} ".encode() in (self.folder / "words").read_bytes()
 
 
-def support_dir() -> Path:
-    """Holds a folder for each compiler, header and set of flags."""
-    return _settings.cache_dir() / "support"
+def _is_shared(flag: str) -> bool:
+    """Warnings and a user's own macros are not. The standard library's macros start with _."""
+    own = flag.startswith((*_flags.FORCED, "-D", "-W"))
+    return not own or flag.startswith(("-D_", "-Wp,", "-Wa,"))
 
 
-@functools.cache
-def headers_digest() -> str:
-    return digest(path.read_bytes() for path in sorted(INCLUDE_DIR.rglob("*")) if path.is_file())
+def prepare(
+    compiler: Compiler, header: str, flags: Sequence[str], folders: Sequence[str], held: ExitStack
+) -> Support:
+    """The support for a source that is compiled with these flags, and searches these folders for headers.
 
-
-def headers_used(compiler: Compiler, source: Path, flags: Sequence[str]) -> tuple[list[str], bool]:
-    """Which of our headers a source includes, and whether one may be forced in ahead of its first line.
-
-    The preprocessor is run without our folder and without the system's, so it is quick, and lists what it
-    cannot find. A copy of MXNet's own header that the flags lead to is found, and so not mistaken for ours.
+    It stays in the cache at least until `held` is closed.
     """
-    # With no folder at all to search, GCC gives up on an #include <...> instead of listing it.
-    search = ["-nostdinc", f"-I{Path(__file__).parent}"]
-    result = compiler.attempt([*flags, "-M", "-MG", "-MT", "scan", *search, "-x", "c++", source])
-    files = parse_dependencies(result.stdout)
-    used = dict.fromkeys(
-        _HEADER_SPELLINGS[file] for file in files if file in _HEADER_SPELLINGS and not Path(file).exists()
-    )
-    # The extension header defines old DLPack types unless a real dlpack.h has come first.
-    return list(used), not any(Path(file).name == "dlpack.h" for file in files)
+    flags = list(filter(_is_shared, flags))
+    # Projects can share it, unless one of them has its own version of a header that it needs.
+    support = _find(compiler, header, [flag for flag in flags if not flag.startswith(_flags.SEARCH)], held)
+    return _find(compiler, header, flags, held) if support.record.inputs.is_hidden_by(folders) else support
 
 
-def _affects_support(flag: str) -> bool:
-    """Search paths, warnings and a user's own macros do not. The standard library's macros start with _."""
-    return flag.startswith("-D_") or not flag.startswith(
-        ("-I", "-iquote", "-isystem", "-include", "-D", "-W")
-    )
+def _find(compiler: Compiler, header: str, flags: Sequence[str], held: ExitStack) -> Support:
+    key = _cache.digest([INCLUDE_DIR, header, *flags, *compiler.plan(flags).commands])
+    with _cache.alone_with(_cache.entry("recipes", key)) as recipe:
+        record = Record.load(recipe)
+        if record and held.enter_context(_cache.holding(_cache.entry("support", record.product))).exists():
+            return Support(record)
+        # A new folder, because other builds may still be reading the one that is out of date.
+        started, folder = time.time_ns(), held.enter_context(_cache.holding(_cache.entry("support")))
+        folder.mkdir(parents=True)
+        try:
+            record = _make(compiler, header, flags, folder)
+        finally:
+            _cache.make_room_for(folder)
+        record.save(recipe, started)
+        return Support(record)
 
 
-def prepare(compiler: Compiler, header: str, flags: Sequence[str]) -> Support:
-    """Precompile one of our headers and compile its support code, unless an earlier build has."""
-    flags = [*filter(_affects_support, flags), PREBUILT_FLAG, *INCLUDE_FLAGS]
-    folder = support_dir() / digest([compiler.identity, headers_digest(), header, *flags])
-    support = Support(folder / "prelude.h", folder / "support.o")
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"):
-        if (folder / "complete").exists():
-            return support
-        support.header.write_text(f"#include <{header}>\n")
-        support_source = INCLUDE_DIR / header.removesuffix(".h") / "support.cc"
-        # Clang would otherwise reject the precompiled header after a reinstall has touched the files.
-        is_clang = "clang" in compiler.attempt(["--version"]).stdout
-        timeless = ["-Xclang", "-fno-pch-timestamp"] if is_clang else []
-        jobs: list[list[str | Path]] = [
-            [*flags, *timeless, "-c", "-x", "c++-header", support.header, "-o", f"{support.header}.gch"],
-            [*flags, "-c", support_source, "-o", support.object_file],
-        ]
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda job: compiler.run(job, f"compiling <{header}>"), jobs))
-        (folder / "complete").touch()
-    return support
+def _make(compiler: Compiler, header: str, given_flags: Sequence[str], folder: Path) -> Record:
+    plan = compiler.plan(given_flags)
+    flags = [*given_flags, *plan.flags_for_true_paths(), PREBUILT_FLAG, *INCLUDE_FLAGS]
+    prelude = folder / "prelude.h"
+    prelude.write_text(f"#include <{header}>\n")
+    # Clang would otherwise reject the precompiled header after a reinstall has touched the files.
+    timeless = ["-Xclang", "-fno-pch-timestamp"] if plan.is_clang() else []
+
+    def compile_one(job: list[str | Path], result: Path) -> set[str]:
+        rule = result.with_suffix(".d")
+        compiler.run([*flags, "-MD", "-MT", "it", "-MF", rule, *job, "-o", result], f"compiling <{header}>")
+        return files_read(rule) - {str(prelude)}
+
+    source = INCLUDE_DIR / header.removesuffix(".h") / "support.cc"
+    with ThreadPoolExecutor() as pool:
+        code = pool.submit(compile_one, ["-c", source], folder / "support.o")
+        headers = compile_one([*timeless, "-c", "-x", "c++-header", prelude], folder / "prelude.h.gch")
+        words = {word for file in headers for word in _COMMENT_OR_WORD.findall(Path(file).read_bytes())}
+    (folder / "words").write_bytes(b" ".join([b"", *words, b""]))
+    inputs = Inputs.of_headers(headers | code.result(), compiler.preprocess(os.devnull, flags)[1], flags)
+    inputs.files |= plan.files()
+    return Record(folder.name, inputs, sorted(headers))

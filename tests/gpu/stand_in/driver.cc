@@ -161,6 +161,15 @@ int cuDeviceGet(int* device, int index) {
   return index >= 0 && index < kGpus ? kOk : kInvalidValue;
 }
 
+// Only nvcc asks, for the two parts of the compute capability.
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  constexpr int kMajor = 75;
+  *value = attribute == kMajor ? 9 - device : 0;
+  return kOk;
+}
+
+int cuGetErrorName(int error, const char** text) { return cuGetErrorString(error, text); }
+
 int cuDevicePrimaryCtxRetain(Context** context, int device) {
   *context = &contexts[device];
   return kOk;

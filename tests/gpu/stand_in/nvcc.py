@@ -9,11 +9,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+INCLUDE_DIR = Path(__file__).parent / "include"
 LAUNCH = re.compile(r"([\w:]+(?:<[^<>]*>)?)\s*<<<(.*?)>>>\s*\(", re.DOTALL)
 
 
 def main(words):
+    if "--help" in words:
+        return
     if "--dryrun" in words:
+        print(f'#$ INCLUDES="-I{INCLUDE_DIR}"', file=sys.stderr)
         print(f'#$ LIBRARIES= "-L{os.environ["STAND_IN_FOLDER"]}" -l:libcuda.so.1', file=sys.stderr)
         return
     _, compiler, *flags, _, source, _, target = words  # -ccbin c++ ... -c source -o target
@@ -22,7 +26,7 @@ def main(words):
         "-D__NVCC__",
         "-D__CUDACC__",
         "-I",
-        Path(__file__).parent / "include",
+        INCLUDE_DIR,
         "-include",
         "cuda_runtime.h",
     ]

@@ -1,0 +1,60 @@
+"""What comes before our header in a source, which decides how much of the work can be done beforehand.
+
+A precompiled header has to come first. Moving ours there changes nothing only if it passes nothing but
+standard headers, and macros that it never mentions.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ._compiler import Compiler
+from ._support import HEADER_SPELLINGS, Support
+
+_SPELLING = "|".join(map(re.escape, HEADER_SPELLINGS))
+# With -dI, the output has each #include. One that succeeded is followed by the marker that enters its file.
+_OURS_NOT_FOUND = re.compile(rf'\n#include [<"]({_SPELLING})[>"](?!.*\n+(?:# \d+ .*\n)?# 1 ".*" 1)')
+_MARKER = re.compile(r'\n# \d+ "(.*)"( [12])?.*')
+# These change the layout of types that a library shares with the support code.
+_CHANGES_LAYOUT = re.compile(r"#(define|undef) (_GLIBCXX|_LIBCPP)|#pragma pack")
+
+
+class Preamble(NamedTuple):
+    header: str | None  # the first of ours that the source includes
+    text: str  # the preprocessor's output up to there
+    folders: list[str]  # where the compiler looks for headers
+
+    @classmethod
+    def of(cls, compiler: Compiler, source: Path, flags: Sequence[str]) -> "Preamble":
+        """The preprocessor is run without our folder, so it stops at our header.
+
+        A copy of MXNet's own header that the flags lead to is found, and so not mistaken for ours.
+        """
+        text, folders = compiler.preprocess(source, [*flags, "-dD", "-dI"])
+        if stop := _OURS_NOT_FOUND.search(text):
+            return cls(HEADER_SPELLINGS[stop[1]], text[: stop.start()], folders)
+        return cls(None, "", folders)
+
+    def own_lines(self, support: Support) -> Iterator[str]:
+        """The lines that come from neither the compiler nor a standard header."""
+        pieces = _MARKER.split(self.text)
+        is_standard = [False]  # for each file that is open
+        for file, step, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+            if step == " 1":
+                is_standard.append(is_standard[-1] or support.is_standard(os.path.normpath(file)))
+            elif step == " 2":
+                is_standard.pop()
+            if not is_standard[-1] and file != "<built-in>":
+                # The support code was compiled with the same flags for the standard library.
+                given = ("#define _", "#undef ") if file.startswith("<command") else ()
+                lines = map(str.strip, text.splitlines())
+                yield from (line for line in lines if line and not line.startswith(("#include", *given)))
+
+    def allows_support_code(self, support: Support) -> bool:
+        return not any(map(_CHANGES_LAYOUT.match, self.own_lines(support)))
+
+    def allows_precompiled_header(self, support: Support) -> bool:
+        macros = [re.match(r"#(?:define|undef) (\w+)", line) for line in self.own_lines(support)]
+        return all(macro and not support.mentions(macro[1]) for macro in macros)
