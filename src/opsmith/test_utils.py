@@ -280,8 +280,9 @@ def check_numeric_gradient(
     """Compare backward with finite differences of forward, which needs no formula from you.
 
     Each element of the arguments in ``grad_nodes`` (by default, all that hold floats) is moved by half of
-    ``numeric_eps`` each way. Rounding makes this coarse in float32, so prefer ``dtype=numpy.float64``.
-    In float64, ``atol`` defaults to 1e-8, about the error of the differences themselves.
+    ``numeric_eps`` each way. Rounding makes this coarse in float32, so prefer ``dtype=numpy.float64``, or
+    :func:`opsmith.check`, which chooses its own steps. In float64, ``atol`` defaults to 1e-8, about the error
+    of the differences themselves.
 
     ``grad_nodes`` is a list of names, or a dict from each name to its ``grad_req``. ``use_forward_train``
     takes the differences in training mode. ``grad_stype_dict`` gives gradients a storage type, by name.

@@ -52,6 +52,8 @@ HIDES(pair)
     .SLOPE(1);
 HIDES(overrun).intAttr("shift", 0, "").VALUE(c.input(0)[i + c.intAttr("shift")]);
 
+HIDES(crash).intAttr("unused", 0, "").VALUE(c.intAttr("unused") ? (std::abort(), x) : x);
+
 float atLeastOne(float value) {
   if (value < 1) throw std::invalid_argument("it must be at least 1");
   return value;

@@ -28,6 +28,7 @@ HIDDEN = {
     "pair": ("gradient", "1.43 times", "with scaled=True, scale=0.7"),
     "range": ("gradient", "0.667 times", "with scale=1.5"),
     "overrun": ("bounds", "read past the end", "with shift=1"),
+    "crash": ("completion", "SIGABRT", "with unused=1"),
     "bias": ("gradient", "input 1 is wrong", "with bias=True"),
     "input": ("gradient", BETWEEN, "a forward with other values of float32 (3, 5)"),
     "length": ("gradient", BETWEEN, "a forward with other values of float32 (13,)"),
@@ -56,6 +57,7 @@ def test_a_hidden_mistake_is_found(check, name):
     report = check(f"ck_hides_{name}")
     kind, what, inputs = HIDDEN[name]
     assert len(report.findings) == (2 if name == "tie" else 1), report  # one for each input
+    assert not any("Only the default" in note for note in report.notes)
     for finding in report.findings:
         assert finding.check == kind and what in finding.what and inputs in finding.inputs, report
 

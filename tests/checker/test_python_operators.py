@@ -131,7 +131,7 @@ def with_dtype(name, function, slope, dtype):
 @pytest.mark.parametrize("name", DELICATE)
 def test_a_delicate_gradient_raises_no_alarm(check, name):
     function, slope = DELICATE[name]
-    report = check(define(name, function, lambda dy, x, y: dy * slope(x)))
+    report = check(define(name, function, lambda dy, x, y: dy * slope(x)), (3, 5), (64,))
     assert report.ok and gradient_row(report).status == "passed", report
 
 
@@ -159,6 +159,26 @@ def test_a_forward_that_rounding_has_flattened_is_neither_accused_nor_passed(che
 def test_an_output_that_stands_still_hides_no_mistake(check, function, slope):
     report = check(with_dtype("still", function, slope, np.float32), (3, 5))
     assert [finding.check for finding in report.findings] == ["gradient"], report
+
+
+@pytest.mark.parametrize(
+    ("function", "slope", "point"),
+    [
+        (np.linalg.norm, lambda x, y: x / y, "every float is 0"),
+        (np.std, lambda x, y: (x - x.mean()) / (x.size * y), "every float is 0"),
+        (np.prod, lambda x, y: y / x, "starts with 0"),
+    ],
+)
+def test_a_reduction_whose_gradient_divides_by_zero(check, function, slope, point):
+    name = define("reduction", function, lambda dy, x, y: dy * slope(x, y), output_shape=lambda shape: [1])
+    (finding,) = check(name, (3, 5)).findings
+    assert "backward gives nan" in finding.what and point in finding.inputs
+
+
+@pytest.mark.parametrize("name", ["tanh", "exp", "relu", "softmax", "mean", "max"])
+def test_half_precision_raises_no_alarm(check, name):
+    report = check(name, np.random.default_rng(0).uniform(-4, 4, (3, 5)).astype(np.float16))
+    assert report.ok and gradient_row(report).status == "passed", report
 
 
 def test_values_outside_the_domain_raise_no_alarm(check):

@@ -371,8 +371,9 @@ class _Examination:
             self._ledger.chosen = ", ".join(f"{name}={text}" for name, text in chosen.items())
             job = replace(self._job, attributes=self._job.attributes | chosen)
             with suppress(GiveUp):
-                return _Examination(self._child, job, self._ledger).run_briefly(model, defaults)
-            return False
+                if _Examination(self._child, job, self._ledger).run_briefly(model, defaults):
+                    return True
+            return not self._child.is_running  # a crash is no refusal
 
         together: dict[str, str] = {}
         for attribute in self._session.facts.defaults:

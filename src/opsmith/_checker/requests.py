@@ -61,11 +61,9 @@ def try_requests(rig: Rig, case: Case, with_backward: bool) -> Outcome:
     outcome = Outcome()
     forward = rig.forward(rig.prepare(case))
     outputs = list(map(to_numpy, forward.outputs))
+    requests = [Request.add] * len(outputs)
     adding = _core.Call(
-        rig.prepare(case).inputs,
-        _prefilled(outputs),
-        requests=[Request.add] * len(outputs),
-        training=case.training,
+        rig.prepare(case).inputs, _prefilled(outputs), requests=requests, training=case.training
     )
     outcome.symptoms += _compare_sums(rig, "forward", "output", outputs, rig.forward(adding).outputs)
     outcome.symptoms += _compare_in_place(rig, case, outputs)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice, product
 from math import prod
@@ -31,12 +32,19 @@ class Found(Outcome):
     codes: list[Codes] = field(default_factory=list)
     refusal: str = ""  # the first
 
-    def refuse(self, step: str, inputs: str, reason: str) -> None:
-        self.refusal = self.refusal or f"{step} refuses {inputs}: {reason}"
-        if _UNSET.match(reason) and not self.symptoms:
-            what = f"{step.capitalize()} reported success, but {reason}."
-            self.symptoms.append(Symptom(Mistake.UNSET, step, "", what))
-            self.inputs = inputs
+    @contextmanager
+    def asking(self, rig: Rig, step: str, inputs: Iterable[object]) -> Iterator[None]:
+        """An error in the block is a refusal of these inputs, unless it shows a mistake of inference."""
+        text = ", ".join(map(str, inputs)) or "no inputs"
+        rig.announce(step, text)
+        try:
+            yield
+        except MXNetError as error:
+            reason = reason_of(error)
+            self.refusal = self.refusal or f"{step} refuses {text}: {reason}"
+            if _UNSET.match(reason) and not self.symptoms:
+                what = f"{step.capitalize()} reported success, but {reason}."
+                self.symptoms, self.inputs = [Symptom(Mistake.UNSET, step, "", what)], text
 
 
 def _companions(first: Dims) -> list[Dims]:
@@ -59,21 +67,15 @@ def _guesses(known: Shapes, count: int, is_thorough: bool) -> Iterator[Shapes]:
 
 
 def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: int) -> bool:
-    text = ", ".join(map(str, shapes)) or "no inputs"
-    rig.announce("shape inference", text)
-    try:
+    with found.asking(rig, "shape inference", shapes):
         _, outputs = _core.refine_shapes(rig.op, shapes, [None] * rig.op.output_count)
-    except MXNetError as error:
-        found.refuse("shape inference", text, reason_of(error))
-        return False
-    for index, output in enumerate(outputs):
-        if output is None or UNKNOWN in output:
-            found.refuse("shape inference", text, f"it left the shape of output {index} unset")
-            return False
-    if any(prod(shape or ()) > limit for shape in (*shapes, *outputs)):
-        found.refuse("the checker", text, f"an array would have more than {limit:,} elements")
-        return False
-    return True
+        for index, output in enumerate(outputs):
+            if output is None or UNKNOWN in output:
+                raise MXNetError(f"it left the shape of output {index} unset")
+        if any(prod(shape or ()) > limit for shape in (*shapes, *outputs)):
+            raise MXNetError(f"an array would have more than {limit:,} elements, too many to check")
+        return True
+    return False
 
 
 def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: int, is_thorough: bool) -> Found:
@@ -115,16 +117,12 @@ def _mixtures(dtype: int, count: int) -> Iterable[Codes]:
 
 
 def _accepts_dtypes(rig: Rig, dtypes: Codes, found: Found) -> bool:
-    text = ", ".join(map(dtype_name, dtypes)) or "no inputs"
-    rig.announce("dtype inference", text)
-    try:
+    with found.asking(rig, "dtype inference", map(dtype_name, dtypes)):
         _, outputs = _core.refine_dtypes(rig.op, dtypes, [UNKNOWN] * rig.op.output_count)
-    except MXNetError as error:
-        found.refuse("dtype inference", text, reason_of(error))
-        return False
-    if UNKNOWN in outputs:
-        found.refuse("dtype inference", text, f"it left the dtype of output {outputs.index(UNKNOWN)} unset")
-    return UNKNOWN not in outputs
+        if UNKNOWN in outputs:
+            raise MXNetError(f"it left the dtype of output {outputs.index(UNKNOWN)} unset")
+        return True
+    return False
 
 
 def find_dtypes(rig: Rig, given: Codes | None) -> Found:
@@ -154,14 +152,10 @@ def _storage_guesses(shapes: Shapes) -> Iterator[Codes]:
 def find_stypes(rig: Rig, shapes: Shapes, dtypes: Codes, given: Codes | None) -> Found:
     """At most one accepted list for each storage type of the first input, dense first."""
     found = Found()
-    text = ", ".join(f"{dtype_name(dtype)} {shape}" for dtype, shape in zip(dtypes, shapes, strict=True))
+    specs = [f"{dtype_name(dtype)} {shape}" for dtype, shape in zip(dtypes, shapes, strict=True)]
     for stypes in dict.fromkeys(_storage_guesses(shapes) if given is None else [given]):
-        rig.announce("storage inference", text)
-        try:
+        with found.asking(rig, "storage inference", specs):
             _core.infer_outputs(rig.op, list(zip(shapes, dtypes, stypes, strict=True)))
-        except MXNetError as error:
-            found.refuse("storage inference", text, reason_of(error))
-        else:
             if all(stypes[:1] != earlier[:1] for earlier in found.codes):
                 found.codes.append(stypes)
     return found

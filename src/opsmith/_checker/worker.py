@@ -26,8 +26,8 @@ from .cases import Case
 from .mistakes import Outcome
 from .rig import Rig, reason_of
 
-# By whether it is reached through `Custom` and by name: a definition's plain fields, and all of it packed.
-PackedRegistry = dict[tuple[bool, str], tuple[dict[str, Any], bytes]]
+# By whether it is reached through `Custom` and by name: the fields of a definition that unpacks itself.
+PackedRegistry = dict[tuple[bool, str], dict[str, Any]]
 
 
 @functools.cache
@@ -55,11 +55,9 @@ def pack_registry() -> PackedRegistry:
     for is_custom, table in ((False, _registry.operators), (True, _registry.custom_operators)):
         for name, definition in list(table.items()):
             if definition is not _registry.builtins.get(name):
-                fields = {
-                    key: value for key, value in vars(definition).items() if key not in ("create", "library")
-                }
                 with suppress(pickle.PicklingError, TypeError):
-                    packed[is_custom, name] = fields, pack(definition)
+                    unpack = functools.partial(_create_packed, pack(definition))
+                    packed[is_custom, name] = vars(definition) | {"create": unpack, "library": None}
     return packed
 
 
@@ -70,9 +68,9 @@ def _create_packed(packed: bytes, attributes: Mapping[str, str]) -> _core.Operat
 
 def _adopt_registry(packed: PackedRegistry) -> None:
     """Nothing is unpacked or loaded until it is used."""
-    for (is_custom, name), (fields, definition) in packed.items():
+    for (is_custom, name), fields in packed.items():
         table = _registry.custom_operators if is_custom else _registry.operators
-        table[name] = Definition(create=functools.partial(_create_packed, definition), **fields)
+        table[name] = Definition(**fields)
         _registry.announce("Custom" if is_custom else name)
 
 
