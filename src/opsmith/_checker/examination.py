@@ -352,10 +352,11 @@ class _Examination:
             return
         model, *rest = self._sound["backward"]
         others = [model.disturbed(), *(case for case in rest if case.shapes != model.shapes)]
-        trials = [(other, {}, f"other values of {other.specs}") for other in others]
-        for other, attributes, text in trials + [(model, defaults, "the default attributes")] * bool(
-            defaults
-        ):
+        trials: list[tuple[Case, dict[str, str]]] = [(other, {}) for other in others]
+        if defaults:
+            trials.append((model, defaults))
+        for other, attributes in trials:
+            text = "the default attributes" if attributes else f"other values of {other.specs}"
             outcome = self._session.run(history.interleave, model, other, attributes)
             self._ledger.record(outcome, f"{model}; then a forward with {text}")
             if outcome.symptoms:
