@@ -61,7 +61,7 @@ def try_requests(rig: Rig, case: Case, with_backward: bool) -> Outcome:
     outcome = Outcome()
     forward = rig.forward(rig.prepare(case))
     outputs = list(map(to_numpy, forward.outputs))
-    requests = [Request.add] * len(outputs)
+    requests: list[int] = [Request.add] * len(outputs)
     adding = _core.Call(
         rig.prepare(case).inputs, _prefilled(outputs), requests=requests, training=case.training
     )
