@@ -55,7 +55,7 @@ def _describe(kernels: Kernels, spec: Spec, like: Arrays) -> jax.ShapeDtypeStruc
     if jax.dtypes.canonicalize_dtype(DTYPES[dtype]) != DTYPES[dtype]:
         raise kernels.refusal(f"it gives {dtype_name(dtype)}, which JAX has only if jax_enable_x64 is set")
     mesh = jax.sharding.get_abstract_mesh()
-    return jax.ShapeDtypeStruct(  # type: ignore[no-untyped-call]
+    return jax.ShapeDtypeStruct(
         shape,
         DTYPES[dtype],
         sharding=jax.NamedSharding(mesh, jax.P()) if mesh.manual_axes else None,

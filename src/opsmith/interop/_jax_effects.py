@@ -69,7 +69,7 @@ def _next_token(tokens: dispatch.RuntimeTokenSet, effect: Effect, devices: list[
     return _new_token(*devices)
 
 
-dispatch.RuntimeTokenSet.get_token_input = _next_token
+dispatch.RuntimeTokenSet.get_token_input = _next_token  # type: ignore[method-assign, assignment]
 
 
 @atexit.register
@@ -101,7 +101,7 @@ def ordered_call(kernels: Kernels, kernel: str, results: Sequence[Any], *operand
 _call.def_effectful_abstract_eval(lambda *operands, results, **_: (results, {_EFFECT}))
 
 
-def _lower(ctx: mlir.LoweringRuleContext, *operands: Any, kernels: Kernels, kernel: str, results: Any) -> Any:
+def _lower(ctx: Any, *operands: Any, kernels: Kernels, kernel: str, results: Any) -> Any:
     where = ctx.module_context.axis_context
     if isinstance(where, mlir.ShardingContext) and where.num_devices > 1:
         # In a sharded jit, XLA would repeat the call on every device, and take the results for equal.
@@ -163,7 +163,7 @@ _ticket = Primitive("opsmith_ticket")
 _blank = partial(jnp.zeros, (), jnp.int32)
 
 
-def new_ticket() -> jax.Array:
+def new_ticket() -> Any:
     return jax.lax.pcast(_ticket.bind(), jax.sharding.get_abstract_mesh().manual_axes, to="varying")
 
 

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import torch
 from torch._C import DispatchKey, DispatchKeySet
-from torch._functorch.autograd_function import unwrap_batched, wrap_batched
 from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._functorch.vmap import unwrap_batched, wrap_batched
 from torch._library.custom_ops import CustomOpDef
 from torch._library.effects import EffectType
 from torch.autograd.forward_ad import unpack_dual
@@ -29,7 +29,7 @@ Kernel = Callable[[Kernels, Tensors, Any], Tensors]  # the last argument is the 
 _VMAP_KEYS = DispatchKeySet(DispatchKey.FuncTorchVmapMode).add(DispatchKey.FuncTorchBatched)
 
 _lock = _locks.Lock()
-_library = torch.library.Library("opsmith", "FRAGMENT")  # type: ignore[no-untyped-call]
+_library = torch.library.Library("opsmith", "FRAGMENT")
 
 
 def _as_tuple(results: Any) -> tuple[torch.Tensor, ...]:
@@ -75,7 +75,7 @@ def _define(
 
     def loop_always(*tensors: torch.Tensor, **keywords: Any) -> Any:
         """An ordinary rule is skipped if no input is batched, and then all the items share one call."""
-        vmap = retrieve_current_functorch_interpreter()
+        vmap: Any = retrieve_current_functorch_interpreter()
         tensors, axes = unwrap_batched(tensors, vmap.level())
         with torch._C._ExcludeDispatchKeyGuard(_VMAP_KEYS):
             results = loop(vmap.batch_size(), axes, tensors, keywords)
