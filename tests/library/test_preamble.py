@@ -13,7 +13,9 @@ from opsmith.base import BuildError
         ("#\\\n  define /* here */ TUNING 1", [], 108),
         ('#include "tuning.h"', [], 108),
         ("#include <tuning.h>", ["-isystem", "."], 108),
-        ("", ["-include", "tuning.h"], 108),
+        ("#include <cmath>\n#include <tuning>", ["-I."], 108),
+        ("/* one */\n#define TUNING 1\n/* two */", [], 108),
+        ("#include <cmath>", ["-include", "tuning.h"], 108),
         ("", ["-imacros", "tuning.h"], 108),
         ("", ["-DTUNING=1"], 108),
         ("#include <stddef.h>\n#ifdef offsetof\n#define TUNING 1\n#endif", [], 108),
@@ -23,7 +25,8 @@ from opsmith.base import BuildError
     ],
 )
 def test_what_comes_first_reaches_our_header(project, small_header, above, flags, expected):
-    project.write("tuning.h", "#define TUNING 1")
+    for name in ("tuning.h", "tuning"):
+        project.write(name, "#define TUNING 1")
     project.source(f"{above}\n{small_header}", "100 * in_header() + in_support()")
     assert project.value(*flags) == expected
 
@@ -32,6 +35,13 @@ def test_our_header_is_unknown_above_its_include(project, small_header):
     project.source(f"Pair early;\n{small_header}", "0")
     with pytest.raises(BuildError, match="Pair"):
         project.value()
+
+
+@pytest.mark.parametrize(("folder", "flags"), [(".", []), ("theirs", ["-Itheirs"])])
+def test_another_header_of_the_same_name_is_not_ours(project, small_header, folder, flags):
+    project.write(f"{folder}/mxnet/lib_api.h", "constexpr int Pair = 3;")
+    project.source(f"#include <cmath>\n{small_header}", "Pair")
+    assert project.value(*flags) == 3
 
 
 def test_a_header_that_is_not_reached_is_not_included(project, small_header):
@@ -43,7 +53,8 @@ def test_a_header_that_is_not_reached_is_not_included(project, small_header):
     "above",
     [
         "/* A comment\n#define TUNING 1 */",
-        "#include <algorithm>\n#include <thread>\n#include <math.h>",
+        "#include <algorithm>  // for std::min\n#include <thread>",
+        "#include <thread>\n#include <math.h>",
         "#define MY_OWN_FACTOR 3",
         '#include "guarded.h"',
     ],

@@ -20,7 +20,7 @@ def expanded(flags: Iterable[str | os.PathLike[str]], inside: tuple[str, ...] = 
     """The words, with each @file replaced by the words in that file."""
     if isinstance(flags, str):
         raise BuildError(f"flags is a list of arguments, such as {flags.split()}, not one string")
-    for word in map(os.fspath, flags):
+    for word in (os.fspath(flag) for flag in flags):
         if word in inside:
             raise BuildError(f"the flags in {word[1:]} name that file again")
         if not word.startswith("@"):

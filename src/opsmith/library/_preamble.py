@@ -16,9 +16,26 @@ from ._support import HEADER_SPELLINGS, Support
 _SPELLING = "|".join(map(re.escape, HEADER_SPELLINGS))
 # With -dI, the output has each #include. One that succeeded is followed by the marker that enters its file.
 _OURS_NOT_FOUND = re.compile(rf'\n#include [<"]({_SPELLING})[>"](?!.*\n+(?:# \d+ .*\n)?# 1 ".*" 1)')
+_COMMENT_OR_INCLUDE = r"\s|//[^\n\\]*\n|/\*(?:[^*\\]|\*(?!/))*\*/|#include <\w+>(?= *(?:\n|//))"
+_PLAIN_START = re.compile(rf'(?:{_COMMENT_OR_INCLUDE})*(#include [<"]({_SPELLING})[>"])')
 _MARKER = re.compile(r'\n# \d+ "(.*)"( [12])?.*')
 # These change the layout of types that a library shares with the support code.
 _CHANGES_LAYOUT = re.compile(r"#(define|undef) (_GLIBCXX|_LIBCPP)|#pragma pack")
+
+
+def _shortcut(compiler: Compiler, source: Path, flags: Sequence[str]) -> tuple[str, list[str]] | None:
+    """Reading the likes of <cmath> would slow each edit, so the usual start is known by its looks."""
+    start = _PLAIN_START.match(source.read_text(encoding="latin-1"))
+    if not start:
+        return None
+    text, folders = compiler.preprocess(os.devnull, flags)
+
+    def homes(name: str) -> list[str | Path]:
+        return [folder for folder in (source.parent, *folders) if Path(folder, name).exists()]
+
+    library = homes("cstddef")[:1]
+    is_usual = all(homes(name)[:1] == library for name in re.findall(r"#include <(\w+)>", start[0]))
+    return (f"{text}\n{start[1]}\n", folders) if library and is_usual and not homes(start[2]) else None
 
 
 class Preamble(NamedTuple):
@@ -32,7 +49,8 @@ class Preamble(NamedTuple):
 
         A copy of MXNet's own header that the flags lead to is found, and so not mistaken for ours.
         """
-        text, folders = compiler.preprocess(source, [*flags, "-dD", "-dI"])
+        flags = [*flags, "-dD", "-dI"]
+        text, folders = _shortcut(compiler, source, flags) or compiler.preprocess(source, flags)
         if stop := _OURS_NOT_FOUND.search(text):
             return cls(HEADER_SPELLINGS[stop[1]], text[: stop.start()], folders)
         return cls(None, "", folders)
