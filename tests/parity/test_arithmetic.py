@@ -96,6 +96,13 @@ def test_only_mkldnn_takes_softmax_output_along_the_last_of_four_axes(mxnet, pla
         assert_same(output(runtime, case), softmax(SCORES, (1, 2, 3)))
 
 
+def test_only_mkldnn_loses_a_nan_in_softmax(mxnet, plain_mxnet, ours):
+    case = Case("softmax", [float32([1, nan])], gradient=False)
+    assert not np.isnan(output(mxnet, case)).all()
+    for runtime in (plain_mxnet, ours):
+        assert_same(output(runtime, case), float32([nan, nan]))
+
+
 def test_softmax_activation_is_along_the_last_of_four_axes_everywhere(mxnet, plain_mxnet, ours):
     for runtime in (mxnet, plain_mxnet, ours):
         assert_same(output(runtime, Case("SoftmaxActivation", [SCORES])), softmax(SCORES, -1))
