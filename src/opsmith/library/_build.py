@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,10 +97,11 @@ class _Build:
     def _make(self, scratch: Path, held: ExitStack) -> tuple[Record, bytes]:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             stems = (scratch / str(number) for number in range(len(self.sources)))
-            results = list(pool.map(lambda *job: self._compile(*job, held), self.sources, stems))
+            results = list(pool.map(partial(self._compile, held=held), self.sources, stems))
         self.messages = "".join(result.messages for result in results)
         supports = {support.folder: support for result in results for support in result.supports}
-        objects = [part.object_file for part in (*results, *supports.values())]
+        objects = [result.object_file for result in results]
+        objects += [support.object_file for support in supports.values()]
         inputs = self._link(objects, scratch / self.file_name)
 
         content = (scratch / self.file_name).read_bytes()

@@ -86,7 +86,7 @@ class Compiler:
                 (os.POSIX_SPAWN_DUP2, messages.fileno(), 2),
                 (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
             ]
-            words = [*self.command, *arguments]
+            words = (*self.command, *arguments)
             try:
                 child = os.posix_spawn(
                     words[0], words, environment, file_actions=streams, setsigdef=[signal.SIGPIPE]

@@ -30,8 +30,8 @@ def _shortcut(compiler: Compiler, source: Path, flags: Sequence[str]) -> tuple[s
         return None
     text, folders = compiler.preprocess(os.devnull, flags)
 
-    def homes(name: str) -> list[str | Path]:
-        return [folder for folder in (source.parent, *folders) if Path(folder, name).exists()]
+    def homes(name: str) -> list[str]:
+        return [folder for folder in (str(source.parent), *folders) if Path(folder, name).exists()]
 
     library = homes("cstddef")[:1]
     is_usual = all(homes(name)[:1] == library for name in re.findall(r"#include <(\w+)>", start[0]))
