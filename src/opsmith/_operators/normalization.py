@@ -90,7 +90,7 @@ class BatchNorm(NumpyOperator):
         # Folding the mean into the offset saves a pass, but a large one would cancel the result's digits.
         folded = mean * scale
         if (abs(folded) > 16).any():
-            data, folded = data - per_channel(mean), 0
+            data, folded = data - per_channel(mean), np.zeros_like(folded)
         scaled = np.multiply(data, per_channel(scale), out=out if out.dtype == beta.dtype else None)
         np.add(scaled, per_channel(beta - folded), out=out)
 

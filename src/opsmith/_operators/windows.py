@@ -235,7 +235,7 @@ class Pooling(Windowed):
         covered = np.minimum(starts + size, length + counted) - np.maximum(starts, -counted)
         covered = covered.reshape(count, *(1,) * (data.ndim - axis - 1))
         if self.pool_type == "avg":
-            return result / covered.clip(1).astype(data.dtype)
-        if is_max and covered.min() <= 0:
-            return np.where(covered > 0, result, np.finfo(out.dtype).min)
+            result = result / covered.clip(1).astype(data.dtype)
+        elif is_max and covered.min() <= 0:
+            result = np.where(covered > 0, result, np.finfo(out.dtype).min)
         return result
