@@ -124,7 +124,7 @@ class Compiler:
             said = self.attempt(["-###", *flags, *job]).messages
             commands = [line for line in said.splitlines() if line.startswith(" ")]
             variables = [f"{name}={os.environ.get(name, '')}" for name in _UNSEEN_VARIABLES]
-            self._plans[tuple(flags)] = Plan.of([*self.command, *commands, *variables])
+            self._plans[tuple(flags)] = Plan.of([*self.command, *flags, *commands, *variables])
         return self._plans[tuple(flags)]
 
 

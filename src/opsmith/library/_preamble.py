@@ -10,9 +10,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ._compiler import Compiler
+from ._compiler import Compiler, Plan
+from ._flags import FORCED
 from ._support import HEADER_SPELLINGS, Support
 
+_SHOW_DIRECTIVES = ("-dD", "-dI")
 _SPELLING = "|".join(map(re.escape, HEADER_SPELLINGS))
 # With -dI, the output has each #include. One that succeeded is followed by the marker that enters its file.
 _OURS_NOT_FOUND = re.compile(rf'\n#include [<"]({_SPELLING})[>"](?!.*\n+(?:# \d+ .*\n)?# 1 ".*" 1)')
@@ -22,19 +24,24 @@ _MARKER = re.compile(r'\n# \d+ "(.*)"( [12])?.*')
 # These change the layout of types that a library shares with the support code.
 _CHANGES_LAYOUT = re.compile(r"#(define|undef) (_GLIBCXX|_LIBCPP)|#pragma pack")
 
+_before_any_source: dict[Plan, tuple[str, list[str]]] = {}  # the macros and folders that a plan starts with
+
 
 def _shortcut(compiler: Compiler, source: Path, flags: Sequence[str]) -> tuple[str, list[str]] | None:
-    """Reading the likes of <cmath> would slow each edit, so the usual start is known by its looks."""
+    """The preprocessor would slow each edit, so the usual start of a source is known by its looks."""
     start = _PLAIN_START.match(source.read_text(encoding="latin-1"))
-    if not start:
+    plan = compiler.plan(flags)
+    if not start or any(word.startswith(FORCED) for word in plan.words()):
         return None
-    text, folders = compiler.preprocess(os.devnull, flags)
+    if plan not in _before_any_source:
+        _before_any_source[plan] = compiler.preprocess(os.devnull, [*flags, *_SHOW_DIRECTIVES])
+    text, folders = _before_any_source[plan]
 
     def homes(name: str) -> list[str]:
         return [folder for folder in (str(source.parent), *folders) if Path(folder, name).exists()]
 
-    library = homes("cstddef")[:1]
-    is_usual = all(homes(name)[:1] == library for name in re.findall(r"#include <(\w+)>", start[0]))
+    library = homes("cstddef")
+    is_usual = all(homes(name) == library for name in re.findall(r"#include <(\w+)>", start[0]))
     return (f"{text}\n{start[1]}\n", folders) if library and is_usual and not homes(start[2]) else None
 
 
@@ -49,8 +56,8 @@ class Preamble(NamedTuple):
 
         A copy of MXNet's own header that the flags lead to is found, and so not mistaken for ours.
         """
-        flags = [*flags, "-dD", "-dI"]
-        text, folders = _shortcut(compiler, source, flags) or compiler.preprocess(source, flags)
+        known = _shortcut(compiler, source, flags)
+        text, folders = known or compiler.preprocess(source, [*flags, *_SHOW_DIRECTIVES])
         if stop := _OURS_NOT_FOUND.search(text):
             return cls(HEADER_SPELLINGS[stop[1]], text[: stop.start()], folders)
         return cls(None, "", folders)
