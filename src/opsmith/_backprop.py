@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from . import _core
 from ._dtypes import DENSE
 from ._registry import failure
+from ._wording import in_node
 from .base import MXNetError
 
 if TYPE_CHECKING:
@@ -63,13 +64,6 @@ class Composite(_core.Operator):
     def backward_from(self, call: _core.Call, outputs: Collection[int]) -> Iterable[int]:
         """Run backward when only these outputs have a gradient, and return the inputs that it reached."""
         raise NotImplementedError
-
-
-def in_node(error: MXNetError, node_name: str | None) -> MXNetError:
-    """Add the graph node to an operator's error."""
-    if node_name is not None:
-        error.args = (f"{error}\n  node: {node_name}",)
-    return error
 
 
 def _positions(keys: Sequence[Hashable], among: Collection[Hashable]) -> list[int]:
@@ -219,7 +213,8 @@ def backpropagate(
     for step in all_steps:
         if written := [index for index in step.op.mutable_inputs if step.input_keys[index] in wanted]:
             reason = f"it writes input {written[0]}, whose gradient is needed; a state cannot have one"
-            raise in_node(failure(step.op.name, "backward", reason, step.op.attributes), step.node_name)
+            with in_node(step.node_name):
+                raise failure(step.op.name, "backward", reason, step.op.attributes)
     gradients = _Gradients(wanted, _direct_sinks(steps, heads, sinks))
     sums = gradients.sums
     for key, gradient in head_grads:
@@ -227,11 +222,8 @@ def backpropagate(
     for step in reversed(steps):
         if sums.keys().isdisjoint(step.output_keys):
             continue  # the gradient ended inside a Composite
-        try:
+        with in_node(step.node_name):
             gradients.pass_through(step, training)
-        except MXNetError as error:
-            in_node(error, step.node_name)
-            raise
         for key in step.output_keys:
             if key not in sinks:
                 sums.pop(key, None)  # frees its memory

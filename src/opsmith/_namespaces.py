@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from inspect import Signature
 
 # Each submodule of mx.nd and mx.sym, and what the registered names of its operators start with.
-_PREFIXES = {"op": "", "_internal": ""} | {name: f"_{name}_" for name in _registry.NAMESPACES}
+SUBMODULES = {"op": "", "_internal": ""} | {name: f"_{name}_" for name in _registry.NAMESPACES}
 
 Result = TypeVar("Result", covariant=True)
 
@@ -76,7 +76,11 @@ class _Namespace:
 
     def _offers(self, name: str) -> bool:
         is_internal = self._module.__name__.endswith("._internal")
-        return name.startswith("_") == is_internal and self._prefix + name in _registry.operators
+        return (
+            name.startswith("_") == is_internal
+            and ":" not in name
+            and self._prefix + name in _registry.operators
+        )
 
     def _list(self) -> list[str]:
         return sorted({*vars(self._module).get("__all__", ()), *self._operator_names()})
@@ -103,15 +107,8 @@ def expose_operators(package_name: str, function_class: type[RegisteredFunction]
     """Equip a package and its operator submodules, creating those that have no file of their own."""
     package = sys.modules[package_name]
     _Namespace(package, "", function_class)
-    for name, prefix in _PREFIXES.items():
+    for name, prefix in SUBMODULES.items():
         full_name = f"{package_name}.{name}"
         module = sys.modules.setdefault(full_name, ModuleType(full_name, "Operators from the registry."))
         setattr(package, name, module)
         _Namespace(module, prefix, function_class)
-
-
-def is_reserved(name: str) -> bool:
-    """Whether mx.nd or mx.sym uses the name for something that is no operator, such as `zeros`."""
-    from . import ndarray, symbol
-
-    return name in _PREFIXES or name in ndarray.__all__ or name in symbol.__all__

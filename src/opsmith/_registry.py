@@ -1,5 +1,6 @@
 """The registry: every operator by name, whoever provides it."""
 
+import pickle
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +12,8 @@ from .base import MXNetError
 
 if TYPE_CHECKING:
     from .library import Library
+
+Create = Callable[[Mapping[str, str]], _core.Operator]  # from the attributes, as text
 
 
 class Parameter(NamedTuple):
@@ -27,12 +30,13 @@ class Definition:
     """An operator before its attributes are chosen. A foreign binary declares nothing but its name."""
 
     name: str
-    create: Callable[[Mapping[str, str]], _core.Operator]  # from the attributes, as text
+    create: Create
     description: str = ""
     inputs: tuple[Parameter, ...] | None = None  # None if undeclared, or if there may be any number
     attributes: tuple[Parameter, ...] | None = None  # None if undeclared
     aliases: tuple[str, ...] = ()
     count_attribute: str | None = None  # an attribute that callers fill with the number of inputs
+    variant_attribute: str | None = None  # an attribute that picks one of the definitions `name:value`
     library: "Library | None" = None  # None if it is built in, or written in Python
     replayable: bool = False  # any state serves one forward and its backward, so forward can rebuild it
 
@@ -42,9 +46,18 @@ class Definition:
         return self.attributes is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from ._pickling import reduce_definition
+        """It arrives with the code that it runs. So, like any pickle, it runs code when it is loaded."""
+        if self.library is not None:
+            return _find_in_library, (self.library, self.name)
+        if self is builtins.get(self.name):
+            return _find_builtin, (self.name,)
+        import cloudpickle  # plain pickle sends a class as its name, which fails if a notebook defined it
 
-        return reduce_definition(self)
+        return _unpack, (cloudpickle.dumps(vars(self)),)
+
+    def as_used_by(self, op: _core.Operator) -> "Definition":
+        """The definition that goes on making such operators, whatever is registered later."""
+        return self
 
     def configure(self, attributes: Mapping[str, str]) -> _core.Operator:
         """The operator with these attributes."""
@@ -55,6 +68,20 @@ class Definition:
         if not op.input_names and self.inputs is not None and len(self.inputs) == op.input_count:
             op.input_names = [parameter.name for parameter in self.inputs]
         return op
+
+
+def _unpack(fields: bytes) -> Definition:
+    return Definition(**pickle.loads(fields))
+
+
+def _find_in_library(library: "Library", name: str) -> Definition:
+    return next(definition for definition in library._definitions if definition.name == name)
+
+
+def _find_builtin(name: str) -> Definition:
+    if name not in builtins:
+        raise MXNetError(f"the pickle needs the built-in operator {name}, which this Opsmith does not have")
+    return builtins[name]
 
 
 def failure(
@@ -88,12 +115,10 @@ def backend_definitions(backend: _core.BackendLibrary, library: "Library | None"
     return definitions
 
 
-# Aliases are keys too.
+# Aliases are keys too, and so are variants: an operator written in Python is `Custom:name`.
 operators: dict[str, Definition] = {}
 # The operators as shipped. `x + y` uses these, even after a library has taken over one of their names.
 builtins: dict[str, Definition] = {}
-# Operators registered with mx.operator.register, which MXNet reaches through `Custom`.
-custom_operators: dict[str, Definition] = {}
 # Each is told the name of an operator that has been added, replaced or removed.
 observers: list[Callable[[str], None]] = []
 
@@ -101,11 +126,21 @@ observers: list[Callable[[str], None]] = []
 NAMESPACES = ("contrib", "image", "linalg", "random", "sparse")
 
 
-def register(definitions: Iterable[Definition]) -> None:
+def register(definitions: Iterable[Definition], prefix: str = "") -> None:
     for definition in definitions:
         for name in (definition.name, *definition.aliases):
-            operators[name] = definition
-            announce(name)
+            operators[prefix + name] = definition
+            announce(prefix + name)
+
+
+def variants(name: str) -> dict[str, Definition]:
+    return {each.name: each for key, each in list(operators.items()) if key.startswith(f"{name}:")}
+
+
+def full_name(name: str, attributes: Mapping[str, str]) -> str:
+    """The key of the definition that does the work of a node with this operator and these attributes."""
+    attribute = operators[name].variant_attribute if name in operators else None
+    return f"{name}:{attributes[attribute]}" if attribute and attribute in attributes else name
 
 
 def unregister(name: str) -> None:
@@ -118,7 +153,7 @@ def unregister(name: str) -> None:
 
 def announce(name: str) -> None:
     for observer in observers:
-        observer(name)
+        observer(name.partition(":")[0])  # a function remembers the operators that it made from a variant
 
 
 def python_path(name: str) -> str:
@@ -135,12 +170,11 @@ def resolve(op: object) -> Definition:
         return definition
     if not isinstance(op, str):
         raise MXNetError(f"expected an operator's name or its function in mx.nd, not {op!r}")
-    for name in (op, "_" + op.replace(".", "_"), f"_contrib_{op}"):
+    for name in (op, "_" + op.replace(".", "_"), f"_contrib_{op}", f"Custom:{op}"):
         if name in operators:
             return operators[name]
-    if op in custom_operators:
-        return custom_operators[op]
-    raise MXNetError(f"there is no operator {op!r}{suggestion(op, [*operators, *custom_operators])}")
+    known = [key.removeprefix("Custom:") for key in operators]
+    raise MXNetError(f"there is no operator {op!r}{suggestion(op, known)}")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

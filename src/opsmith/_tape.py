@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 from . import _core
 from ._backprop import Request, Sink, Step
 from ._registry import failure
+from ._walk import depth_first
 from .base import MXNetError
 
 if TYPE_CHECKING:
@@ -175,14 +176,10 @@ def _origin(array: "NDArray") -> Variable | Record:
 def history(heads: "Sequence[NDArray]") -> tuple[list[Record], list[Variable]]:
     """The calls that led to the heads, oldest first, and the variables that they started from."""
     origins = [_origin(head) for head in heads]
-    found = set(origins)
-    while origins:
-        if isinstance(item := origins.pop(), Record):
-            origins += set(item.origins) - found
-            found.update(item.origins)
+    found = depth_first(origins, lambda item: item.origins if isinstance(item, Record) else ())
     records = sorted((item for item in found if isinstance(item, Record)), key=lambda record: record.number)
 
-    reached = set(map(_origin, heads))  # by a gradient, which ends at an operator such as BlockGrad
+    reached = set(origins)  # by a gradient, which ends at an operator such as BlockGrad
     for record in reversed(records):
         if record in reached and record.step is None:
             raise MXNetError(record.dead_end)

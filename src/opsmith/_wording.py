@@ -1,6 +1,9 @@
 """Phrases that many messages need."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from .base import MXNetError
 
 MOST_LISTED = 8
 
@@ -27,3 +30,18 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
     close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
     return f"; did you mean {close[0]!r}?" if close else ""
+
+
+@contextmanager
+def explained(before: str = "", after: str = "") -> Iterator[None]:
+    """Put words around the message of any error of ours that is raised inside."""
+    try:
+        yield
+    except MXNetError as error:
+        error.args = (f"{before}{error}{after}",)
+        raise
+
+
+def in_node(name: str | None) -> AbstractContextManager[None]:
+    """Add the graph's node, if there is one, to an operator's error."""
+    return explained(after="" if name is None else f"\n  node: {name}")

@@ -1,24 +1,31 @@
 """Executors: a symbol bound to arrays, ready to run forward and backward again and again."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core, _settings, autograd
 from ._backprop import Request, Sink, head_gradients, parse_request
 from ._dtypes import DTYPES, STYPES
+from ._subgraph import backends
 from ._tape import is_followed, made_without_record
-from ._wording import quoted
+from ._wording import explained, quoted
 from .base import MXNetError
 from .context import Context, _context_of, _device_of
 from .ndarray import NDArray, zeros
 from .ndarray._dlpack import as_ndarray, is_array
 from .symbol._inference import Shape
 from .symbol._program import Program
-from .symbol._symbol import Arrays, Gradients, Requests, Symbol
+
+if TYPE_CHECKING:
+    from .symbol import Symbol
 
 __all__ = ["Executor"]
+
+Arrays = Sequence[NDArray] | Mapping[str, NDArray]
+Gradients = Sequence[NDArray | None] | Mapping[str, NDArray]
+Requests = str | Sequence[str] | Mapping[str, str]
 
 
 def _by_name(
@@ -69,14 +76,20 @@ def _check_devices(device: int, arrays: Mapping[str, NDArray], gradients: Mappin
                 )
 
 
-def _with_chosen_backend(symbol: Symbol, args: Mapping[str, NDArray], aux: Mapping[str, NDArray]) -> Symbol:
+def _with_chosen_backend(
+    symbol: "Symbol", args: Mapping[str, NDArray], aux: Mapping[str, NDArray]
+) -> "Symbol":
     """MXNET_SUBGRAPH_BACKEND names a partitioner to apply to every symbol that is bound."""
     backend = _settings.SUBGRAPH_BACKEND.read()
     if backend in ("", "NONE"):
         return symbol
-    from ._subgraph.optimize import partition_for_bind
-
-    return partition_for_bind(symbol, backend, args, aux)
+    with explained("MXNET_SUBGRAPH_BACKEND: "):
+        if backends.find(backend).is_pass:
+            raise MXNetError(
+                f"{backend} is a graph pass, which may make new parameters from values that are not set yet; "
+                "call optimize_for instead"
+            )
+        return symbol.optimize_for(backend, dict(args), dict(aux))
 
 
 class Executor:
@@ -102,7 +115,7 @@ class Executor:
 
     def __init__(
         self,
-        symbol: Symbol,
+        symbol: "Symbol",
         ctx: Context | None,
         args: Arrays,
         args_grad: Gradients | None,
@@ -222,7 +235,7 @@ def _copy_into(pairs: Sequence[tuple[NDArray, Any]]) -> None:
 
 
 def _simple_bind(
-    symbol: Symbol,
+    symbol: "Symbol",
     ctx: Context | None,
     grad_req: Requests,
     shapes: Sequence[Shape],

@@ -6,7 +6,7 @@ The epoch is written with four digits, as in ``resnet-0000.params``.
 import os
 from collections.abc import Mapping
 
-from ._formats import files, params, saved_graph, symbol_json
+from ._formats import files, json_writing, params, saved_graph
 from .base import MXNetError
 from .ndarray import NDArray
 from .symbol import Symbol, load
@@ -52,9 +52,9 @@ def save_checkpoint(
     if symbol is None:
         files.save({params_path: params.writer(arrays)})
     elif _holds(symbol_path, symbol):  # every epoch stays loadable throughout
-        files.save({params_path: params.writer(arrays), symbol_path: symbol_json.writer(symbol._heads)})
+        files.save({params_path: params.writer(arrays), symbol_path: json_writing.writer(symbol._heads)})
     else:
-        files.save_pair(symbol_path, symbol_json.writer(symbol._heads), params_path, params.writer(arrays))
+        files.save_pair(symbol_path, json_writing.writer(symbol._heads), params_path, params.writer(arrays))
 
 
 def _holds(path: str, symbol: Symbol) -> bool:

@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _registry
-from ._operators.custom import PropOperator
+from ._operators import custom
 from .base import MXNetError, NoBackward
 from .context import Context
 from .ndarray import NDArray, array
@@ -122,11 +122,9 @@ def register(reg_name: str) -> Callable[[_PropClass], _PropClass]:
     """
 
     def decorate(prop_class: _PropClass) -> _PropClass:
-        create = partial(PropOperator, reg_name, prop_class)
-        _registry.custom_operators[reg_name] = _registry.Definition(
-            reg_name, create, prop_class.__doc__ or "", replayable=True
+        custom.register(
+            reg_name, partial(custom.PropOperator, reg_name, prop_class), prop_class.__doc__ or ""
         )
-        _registry.announce("Custom")  # its function remembers operators made from the earlier class
         return prop_class
 
     return decorate
@@ -134,4 +132,4 @@ def register(reg_name: str) -> Callable[[_PropClass], _PropClass]:
 
 def get_all_registered_operators() -> list[str]:
     """The names of all built-in and loaded operators, aliases included."""
-    return sorted(_registry.operators)
+    return sorted(name for name in _registry.operators if ":" not in name)

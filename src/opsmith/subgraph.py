@@ -1,6 +1,6 @@
 """Backends for ``optimize_for`` written in Python, and a report on what any backend did."""
 
-from ._subgraph import backends as _backends
+from ._subgraph.backends import registered as _registered
 from ._subgraph.partition import Unsupported
 from ._subgraph.python_backend import Partitioner, register_partitioner, register_pass
 from ._subgraph.report import Leftover, Region, Report, report
@@ -23,4 +23,4 @@ __all__ = [
 
 def list_backends() -> list[str]:
     """The names that ``optimize_for`` accepts now."""
-    return sorted(_backends.registered)
+    return sorted(_registered)

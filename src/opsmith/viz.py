@@ -9,7 +9,7 @@ from ._drawing import draw, picture_of
 from ._drawing.picture import FILLS
 from ._dtypes import dtype_name
 from .base import MXNetError
-from .ndarray._creation import ShapeLike
+from .ndarray._array import ShapeLike
 from .symbol import Symbol
 from .symbol._inference import infer_dtypes
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opsmith as mx
-from opsmith._formats import saved_graph, symbol_json
+from opsmith._formats import json_reading, json_writing, saved_graph
 
 
 def node(op, name, *inputs, **more):
@@ -220,13 +220,13 @@ def test_a_long_chain():
 
 
 def test_what_libraries_are_given_and_return():
-    text = symbol_json.write_graph(mx.sym.var("x")._heads, with_version=False, always_attrs=True)
+    text = json_writing.library_json(mx.sym.var("x")._heads)
     assert "attrs" not in json.loads(text)
     assert json.loads(text)["nodes"] == [node("null", "x", attrs={})]
 
     nodes = [node("argmax", "y", 2, attrs={"axis": "-1"}), node("unknown", "dropped", 1), X]
     returned = {"nodes": nodes, "heads": [[0, 0, 0]], "arg_nodes": [], "node_row_ptr": [7]}
-    symbol = mx.sym.Symbol(symbol_json.read_graph(json.dumps(returned), from_library=True))
+    symbol = mx.sym.Symbol(json_reading.read_graph(json.dumps(returned), from_library=True))
     assert symbol.get_internals().list_outputs() == ["x", "y_output"]
     assert symbol.attr("axis") == "-1"
 

@@ -75,10 +75,10 @@ class Settings(SphinxDirective):
     """``{settings}``: each environment variable that the runtime reads."""
 
     def run(self) -> list[nodes.Node]:
-        settings = [value for value in vars(_settings).values() if isinstance(value, _settings.Setting)]
+        variables = [value for value in vars(_settings).values() if isinstance(value, _settings.Setting)]
         entries = [
             f"`{name}`\n: {meaning}" + (f" The default is `{default}`." if default else "")
-            for name, default, meaning in settings
+            for name, default, meaning in variables
         ]
         return self.parse_text_to_nodes("\n\n".join(entries))
 

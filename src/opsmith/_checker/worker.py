@@ -17,7 +17,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from .. import _core, _pickling, _registry  # noqa: F401 (_pickling teaches pickle about operators)
+from .. import _core, _registry
 from .._registry import Definition, Parameter
 from ..base import MXNetError
 from ..library import Library
@@ -26,8 +26,8 @@ from .cases import Case
 from .mistakes import Outcome
 from .rig import Rig, reason_of
 
-# By whether it is reached through `Custom` and by name: the fields of a definition that unpacks itself.
-PackedRegistry = dict[tuple[bool, str], dict[str, Any]]
+# By name, the fields of a definition that unpacks itself.
+PackedRegistry = dict[str, dict[str, Any]]
 
 
 @functools.cache
@@ -52,12 +52,11 @@ def pack(value: object) -> bytes:
 def pack_registry() -> PackedRegistry:
     """The operators that were added to this process, since the one under test may call them."""
     packed = {}
-    for is_custom, table in ((False, _registry.operators), (True, _registry.custom_operators)):
-        for name, definition in list(table.items()):
-            if definition is not _registry.builtins.get(name):
-                with suppress(pickle.PicklingError, TypeError):
-                    unpack = functools.partial(_create_packed, pack(definition))
-                    packed[is_custom, name] = vars(definition) | {"create": unpack, "library": None}
+    for name, definition in list(_registry.operators.items()):
+        if definition is not _registry.builtins.get(name):
+            with suppress(pickle.PicklingError, TypeError):
+                unpack = functools.partial(_create_packed, pack(definition))
+                packed[name] = vars(definition) | {"create": unpack, "library": None}
     return packed
 
 
@@ -68,10 +67,9 @@ def _create_packed(packed: bytes, attributes: Mapping[str, str]) -> _core.Operat
 
 def _adopt_registry(packed: PackedRegistry) -> None:
     """Nothing is unpacked or loaded until it is used."""
-    for (is_custom, name), fields in packed.items():
-        table = _registry.custom_operators if is_custom else _registry.operators
-        table[name] = Definition(**fields)
-        _registry.announce("Custom" if is_custom else name)
+    for name, fields in packed.items():
+        _registry.operators[name] = Definition(**fields)
+        _registry.announce(name)
 
 
 @dataclass

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from .._formats import files, params, saved_graph, symbol_json
+from .._formats import files, json_reading, params, saved_graph
 from .._formats.saved_graph import UNMARKED_VERSION, SavedGraph
 from .._operators.attributes import SHAPE
 from .._wording import counted, listed
@@ -99,7 +99,7 @@ def _describe_model(path: Path, params_path: Path | None) -> Iterator[str]:
         for name in absent
         if not name.endswith(_PARAMETER_ENDINGS)
     ]
-    operators = Counter(symbol_json.operator_name(node) for node in saved.all_nodes() if node.op)
+    operators = Counter(json_reading.operator_name(node) for node in saved.all_nodes() if node.op)
 
     if graph:
         outputs = [graph.entries[value].name for value in graph.outputs]
@@ -148,7 +148,7 @@ def _try_loading(saved: SavedGraph, arrays: Mapping[str, NDArray]) -> tuple[Grap
     graph = None
     if not problems:
         try:
-            graph = Graph(symbol_json.build(saved))
+            graph = Graph(json_reading.build(saved))
             infer_shapes(graph, {name: x.shape for name, x in arrays.items() if name in graph.variables})
         except MXNetError as error:
             problems = str(error).splitlines()
@@ -160,13 +160,13 @@ def _node_problems(saved: SavedGraph) -> list[str]:
     nodes_by_problem = defaultdict(list)
     stand_in = Entry(Node("input", {}), 0)
     for node in saved.all_nodes():
-        if not symbol_json.is_loaded(node):
-            name = symbol_json.operator_name(node)
-            remedy = symbol_json.advice([name]) if node.op == "Custom" else "name its library with --library"
+        if not json_reading.is_loaded(node):
+            name = json_reading.operator_name(node)
+            remedy = json_reading.advice([name]) if node.op == "Custom" else "name its library with --library"
             nodes_by_problem[f"{name} is not loaded; {remedy}"].append(node.name)
         elif not node.subgraphs:
             try:
-                symbol_json.make_node(node, [stand_in] * len(node.inputs), (), saved.version)
+                json_reading.make_node(node, [stand_in] * len(node.inputs), (), saved.version)
             except MXNetError as error:
                 nodes_by_problem[str(error).splitlines()[0]].append(node.name)
     lines = []

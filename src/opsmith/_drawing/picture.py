@@ -75,7 +75,7 @@ def _box(nodes: Sequence[Node]) -> Box:
     if node.subgraphs:
         role, details = "subgraph", _contents(node)
     else:
-        role = "loaded" if node.definition.library or node.definition.name == "Custom" else "built-in"
+        role = "loaded" if node.definition.library or node.definition.variant_attribute else "built-in"
         details = [f"{key}={text}" for key, text in node.attributes.items() if not key.startswith("__")]
     return Box([_line(text) for text in (node.definition.name, node.name, *_shortened(details))], role)
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from .._wording import explained
 from ..base import MXNetError
 
 PathLike = str | os.PathLike[str]
@@ -38,13 +39,11 @@ def lookalike(start: bytes) -> str | None:
 
 @contextmanager
 def _blaming(action: str, path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise MXNetError(f"cannot {action} {os.fspath(path)}: {error.strerror or error}") from error
-    except MXNetError as error:
-        error.args = (f"cannot {action} {os.fspath(path)}: {error}",)
-        raise
+    with explained(f"cannot {action} {os.fspath(path)}: "):
+        try:
+            yield
+        except OSError as error:
+            raise MXNetError(error.strerror or error) from error
 
 
 def _require_regular(path: Path) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
 
+from .._walk import depth_first
+from .._wording import explained
 from ..base import MXNetError
 from .files import lookalike
 
@@ -99,11 +101,9 @@ def _graph(document: Any, version: int, from_library: bool, depth: int) -> Saved
 
     nodes = []
     for number, item in enumerate(items):
-        try:
+        name = item.get("name") if isinstance(item, dict) else None
+        with explained(f"node {number}{f' ({name!r})' if name else ''}: "):
             node = _node(item, len(items))
-        except MXNetError as error:
-            name = item.get("name") if isinstance(item, dict) else None
-            raise MXNetError(f"node {number}{f' ({name!r})' if name else ''}: {error}") from None
         node.subgraphs = [_graph(one, version, from_library, depth + 1) for one in item.get("subgraphs", ())]
         nodes.append(node)
     heads = [_edge(item, len(nodes), "a head") for item in head_items]
@@ -170,17 +170,10 @@ def _excerpt(value: Any) -> str:
 
 def _inputs_first(nodes: list[SavedNode], roots: Iterable[int]) -> list[int]:
     """The IDs behind the roots, depth first. The file itself may list them in any order."""
-    done: dict[int, None] = {}
-    entered = set()
-    stack = [(number, False) for number in reversed(list(roots))]
-    while stack:
-        number, inputs_are_done = stack.pop()
-        if inputs_are_done:
-            done[number] = None
-        elif number not in entered:
-            entered.add(number)
-            stack.append((number, True))
-            stack.extend((edge.node, False) for edge in reversed(nodes[number].inputs))
-        elif number not in done:
-            raise MXNetError(f"it has a cycle: node {number} ({nodes[number].name!r}) depends on itself")
-    return list(done)
+    order = depth_first(roots, lambda number: (edge.node for edge in nodes[number].inputs))
+    done = set()
+    for number in order:
+        if later := [edge.node for edge in nodes[number].inputs if edge.node not in done]:
+            raise MXNetError(f"it has a cycle: node {later[0]} ({nodes[later[0]].name!r}) depends on itself")
+        done.add(number)
+    return order

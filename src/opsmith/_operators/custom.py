@@ -1,11 +1,16 @@
 """`Custom`: the operators that users write in Python with mx.operator, behind the one interface."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from .. import _core, _registry, autograd
 from .._dtypes import DTYPES, UNKNOWN, dtype_code
-from .._registry import Definition
+from .._registry import Create, Definition
 from ..base import MXNetError
 from ..context import cpu
 from .base import DEFINITIONS, DTypes, Shapes
@@ -105,24 +110,87 @@ class PropOperator(_core.Operator):
             )
 
 
-def _create(attributes: Mapping[str, str]) -> _core.Operator:
-    name = attributes.get("op_type")
-    if name not in _registry.custom_operators:
-        known = ", ".join(_registry.custom_operators) or "none"
+def register(name: str, create: Create, description: str = "") -> None:
+    _registry.register([Definition(name, create, description, replayable=True)], prefix="Custom:")
+
+
+def _create(carried: Mapping[str, Create], attributes: Mapping[str, str]) -> _core.Operator:
+    """What a pickle has carried here comes before what is registered."""
+    known = {name: each.create for name, each in _registry.variants("Custom").items()} | dict(carried)
+    if (name := attributes.get("op_type")) is None or name not in known:
+        so_far = ", ".join(known) or "none"
         raise MXNetError(
-            f"op_type must be a name given to mx.operator.register (so far: {known}), not {name!r}"
+            f"op_type must be a name given to mx.operator.register (so far: {so_far}), not {name!r}"
         )
-    op = _registry.custom_operators[name].create(attributes)
+    op = known[name](attributes)
     op.attributes = dict(attributes)
     return op
 
 
-DEFINITIONS.append(
-    Definition(
-        "Custom",
-        _create,
+@dataclass(frozen=True)
+class Packed:
+    """An operator's `create` in a pickle. It is unpickled only if it is used."""
+
+    content: bytes
+
+    @staticmethod
+    def of(create: Create) -> "Packed":
+        import cloudpickle
+
+        return create if isinstance(create, Packed) else Packed(cloudpickle.dumps(create))
+
+    def __call__(self, attributes: Mapping[str, str]) -> _core.Operator:
+        create: Create = pickle.loads(self.content)
+        return create(attributes)
+
+
+class _Custom(Definition):
+    """Its variants are no part of Opsmith, so a pickle has to take them along."""
+
+    carried: Mapping[str, Create] | None = None  # by default, all that are registered and can travel
+
+    def as_used_by(self, op: _core.Operator) -> Definition:
+        assert isinstance(op, PropOperator)
+        return _with_only(op.name, type(op._prop))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.carried is not None:
+            return _receive, ({name: Packed.of(create) for name, create in self.carried.items()},)
+        packed = {}
+        if not _is_packing.get():  # a class that mentions `Custom` would otherwise contain itself
+            token = _is_packing.set(True)
+            for name, definition in _registry.variants("Custom").items():
+                with suppress(Exception):  # pickling raises whatever the objects choose to
+                    packed[name] = Packed.of(definition.create)
+            _is_packing.reset(token)
+        return _receive, (packed,)
+
+
+_is_packing = ContextVar("is_packing", default=False)
+
+
+def _custom(carried: Mapping[str, Create] | None = None) -> Definition:
+    description = (
         "Run an operator written in Python. ``op_type`` is the name that it was given with "
-        "``mx.operator.register``, and the other keywords go to its class, as text.",
-        replayable=True,
+        "``mx.operator.register``, and the other keywords go to its class, as text."
     )
-)
+    create = partial(_create, carried or {})
+    definition = _Custom("Custom", create, description, variant_attribute="op_type", replayable=True)
+    definition.carried = carried
+    return definition
+
+
+@lru_cache  # so that a class travels once, however many nodes use it
+def _with_only(name: str, prop_class: Any) -> Definition:
+    return _custom({name: partial(PropOperator, name, prop_class)})
+
+
+def _receive(carried: Mapping[str, Packed]) -> Definition:
+    for name, packed in carried.items():
+        holder = _registry.operators.get(f"Custom:{name}")
+        if holder is None or (isinstance(holder.create, Packed) and holder.create != packed):
+            register(name, packed)
+    return _custom(carried)
+
+
+DEFINITIONS.append(_custom())

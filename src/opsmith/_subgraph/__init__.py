@@ -4,11 +4,3 @@ To follow a call of `optimize_for`, read optimize.py, then partition.py, which l
 and cutting.py. What runs afterwards is in operator.py. The backends come from extension.py
 (libraries), python_backend.py (mx.subgraph) and openvino/.
 """
-
-from . import openvino
-from .operator import make_operator
-from .optimize import optimize_for
-
-__all__ = ["make_operator", "optimize_for"]
-
-openvino.register()

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..base import MXNetError
-from .cutting import Heads
-from .job import Job
+from ..symbol._graph import Heads
 
 if TYPE_CHECKING:
     from ..library import Library
+    from .job import Job
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +17,7 @@ class Backend:
     """Turns one graph into another. A pass, unlike a partitioner, may change the parameters too."""
 
     name: str
-    apply: Callable[[Heads, Job], Heads]
+    apply: Callable[[Heads, "Job"], Heads]
     is_pass: bool = False
     library: "Library | None" = None
 

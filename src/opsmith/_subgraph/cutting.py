@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..symbol._graph import Entry, Graph, Node
+from .._walk import depth_first
+from ..symbol._graph import Entry, Graph, Heads, Node
 from .cycles import Edges, schedule
 
-Heads = tuple[Entry, ...]
 # One use of a value: the consumer and which of its inputs, or None and which of the graph's heads.
 Use = tuple[Node | None, int]
 
@@ -23,18 +23,11 @@ class Cut:
     positions: dict[Use, int]  # which output serves each use outside
 
 
-def _uses_in_walk_order(heads: Sequence[Entry]) -> Iterator[tuple[Use, Entry]]:
+def _uses_in_walk_order(graph: Graph) -> list[tuple[Use, Entry]]:
     """Every edge, as a depth-first walk from the heads comes back over it. That is MXNet's order."""
-    seen: set[Node] = set()
-    stack: list[tuple[Use, Entry]] = [((None, index), entry) for index, entry in enumerate(heads)]
-    stack.reverse()
-    while stack:
-        producer = stack[-1][1].node
-        if producer in seen:
-            yield stack.pop()
-        else:
-            seen.add(producer)
-            stack += [((producer, index), entry) for index, entry in enumerate(producer.inputs)][::-1]
+    unvisited = {node: [((node, i), entry) for i, entry in enumerate(node.inputs)] for node in graph.nodes}
+    heads: list[tuple[Use, Entry]] = [((None, index), entry) for index, entry in enumerate(graph.heads)]
+    return depth_first(heads, lambda edge: unvisited.pop(edge[1].node, ()))
 
 
 class UniqueNames:
@@ -53,7 +46,6 @@ class UniqueNames:
 
 def cut_regions(
     graph: Graph,
-    heads: Sequence[Entry],
     regions: Sequence[list[int]],
     merge_repeats: bool,
     describe: Callable[[Use, Entry], tuple[str, Mapping[str, str]]],
@@ -66,7 +58,7 @@ def cut_regions(
     region_of = {graph.nodes[number]: index for index, region in enumerate(regions) for number in region}
     entering: list[list[tuple[Use, Entry]]] = [[] for _ in regions]
     leaving: list[list[tuple[Use, Entry]]] = [[] for _ in regions]
-    for use, entry in _uses_in_walk_order(heads):
+    for use, entry in _uses_in_walk_order(graph):
         consumer, _ = use
         source = region_of.get(entry.node)
         target = None if consumer is None else region_of.get(consumer)
@@ -111,7 +103,6 @@ def cut_regions(
 
 def replace_regions(
     graph: Graph,
-    heads: Sequence[Entry],
     edges: Edges,
     replacements: Mapping[Cut, Node],
     attributes_of: Callable[[int], Mapping[str, str]],
@@ -135,16 +126,4 @@ def replace_regions(
         else:
             inputs = tuple(moved((node, index), entry) for index, entry in enumerate(node.inputs))
             copies[node] = replace(node, inputs=inputs, attributes=attributes_of(first))
-    return tuple(moved((None, index), entry) for index, entry in enumerate(heads))
-
-
-def copy_graph(graph: Graph, heads: Sequence[Entry], change: Callable[[Node], Node]) -> Heads:
-    """The same wiring between changed nodes. `change` sees the old node, and its inputs are put right."""
-    copies: dict[Node, Node] = {}
-
-    def moved(entries: Sequence[Entry]) -> Heads:
-        return tuple(Entry(copies[entry.node], entry.output) for entry in entries)
-
-    for node in graph.nodes:
-        copies[node] = replace(change(node), inputs=moved(node.inputs))
-    return moved(heads)
+    return tuple(moved((None, index), entry) for index, entry in enumerate(graph.heads))

@@ -6,8 +6,10 @@ pretending to run the graph: whenever nothing can run, the part of a region that
 Every node and edge is handled a fixed number of times.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from .._walk import depth_first
 
 
 class Edges(NamedTuple):
@@ -25,25 +27,6 @@ class Edges(NamedTuple):
         return cls(producers, consumers)
 
 
-def _finishing_order(start: int, neighbours: Callable[[int], Iterable[int]], seen: set[int]) -> list[int]:
-    """A depth-first walk over what has not been seen yet. Each node is listed after those that it reaches."""
-    if start in seen:
-        return []
-    seen.add(start)
-    order = []
-    stack = [(start, iter(neighbours(start)))]
-    while stack:
-        node, remaining = stack[-1]
-        following = next((other for other in remaining if other not in seen), None)
-        if following is None:
-            order.append(node)
-            stack.pop()
-        else:
-            seen.add(following)
-            stack.append((following, iter(neighbours(following))))
-    return order
-
-
 def _knot_numbers(edges: Edges, unit_of: Sequence[int]) -> list[int]:
     """Numbers the units in running order, giving one number to those that wait for each other.
 
@@ -55,11 +38,10 @@ def _knot_numbers(edges: Edges, unit_of: Sequence[int]) -> list[int]:
     consumers = Edges.from_producers(producers).consumers
 
     seen: set[int] = set()
-    finished = [unit for start in unit_of for unit in _finishing_order(start, consumers.__getitem__, seen)]
-    seen.clear()
+    finished = depth_first(unit_of, consumers.__getitem__)
     numbers = [0] * len(unit_of)
     for number, start in enumerate(reversed(finished)):
-        for unit in _finishing_order(start, producers.__getitem__, seen):
+        for unit in depth_first([start], producers.__getitem__, seen):
             numbers[unit] = number
     return numbers
 
@@ -92,7 +74,7 @@ def schedule(edges: Edges, regions: Sequence[Sequence[int]]) -> list[list[int]]:
             around = (*edges.producers[node], *edges.consumers[node])
             return [other for other in around if unit_of[other] == unit_of[start] and is_ready[other]]
 
-        if piece := _finishing_order(start, ready_neighbours, has_run):
+        if piece := depth_first([start], ready_neighbours, has_run):
             groups.append(sorted(piece))
 
     for node in sorted(range(len(unit_of)), key=lambda node: knot[unit_of[node]]):

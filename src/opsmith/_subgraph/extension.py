@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from .. import _core, _registry
 from .._dtypes import DENSE
-from .._formats.symbol_json import read_graph
+from .._formats.json_reading import read_graph
+from .._formats.json_writing import library_json
 from .._registry import Definition
+from .._wording import explained
 from ..base import MXNetError
 from ..ndarray import NDArray
-from ..symbol._graph import Entry, Graph, Node
+from ..symbol._compose import GRAPH_ATTRIBUTE, NeedsGraph
+from ..symbol._graph import Entry, Graph, Heads, Node
 from .backends import Backend
-from .cutting import Cut, Heads, copy_graph
+from .cutting import Cut
 from .job import DEDUP_OPTION, Facts, Job
-from .operator import GRAPH_ATTRIBUTE, NeedsGraph, SubgraphOperator, deliver_all, library_json
+from .operator import SubgraphOperator, deliver_all
 from .partition import Strategy
 from .regions import GroupSelector, Selector
 
@@ -99,7 +102,7 @@ def _annotated(heads: Heads, job: Job, unknown_shape: str) -> tuple[Heads, Facts
             op = node.definition.configure(op.attributes | annotations)  # it may be looking for them
         return replace(node, attributes={**node.attributes, **annotations}, op=op)
 
-    return copy_graph(graph, heads, annotate), facts
+    return graph.rebuilt(annotate), facts
 
 
 def _lendable(arrays: Mapping[str, NDArray]) -> dict[str, NDArray]:
@@ -124,7 +127,7 @@ class _LibraryStrategy(Strategy):
         self.args, self.aux = _lendable(job.args), _lendable(job.aux)
 
     def selector(self) -> Selector:
-        text = library_json(self.heads)
+        text = library_json(self.graph.heads)
         if self.callbacks.has_supported_ops:
             return GroupSelector(self.callbacks.supported_ops(text, len(self.graph.nodes), self.options))
         return self.callbacks.create_selector(text, self.options)
@@ -178,10 +181,8 @@ def _run_pass(graph_pass: _core.ExtensionPass, heads: Heads, job: Job) -> Heads:
         job.aux.pop(name, None)
     job.args.update(new_args)
     job.aux.update(new_aux)
-    try:
+    with explained("the pass returned a graph that cannot be used: "):
         return read_graph(text, from_library=True)
-    except MXNetError as error:
-        raise MXNetError(f"the pass returned a graph that cannot be used: {error}") from None
 
 
 def read_backends(extension: _core.ExtensionLibrary, library: "Library") -> list[Backend]:

@@ -21,14 +21,6 @@ class Facts(NamedTuple):
     dtypes: Sequence[int]
     sparse_variables: frozenset[int] = frozenset()
 
-    @classmethod
-    def nothing(cls, graph: Graph) -> "Facts":
-        return cls([None] * len(graph.entries), [UNKNOWN] * len(graph.entries))
-
-    @classmethod
-    def declared_in(cls, graph: Graph) -> "Facts":
-        return Job().infer(graph)
-
 
 @dataclass
 class Job:
@@ -45,7 +37,7 @@ class Job:
     def infer(self, graph: Graph) -> Facts:
         """A variable of which nothing is known is taken to be float32, as `simple_bind` would make it."""
         if self.skip_infer:
-            return Facts.nothing(graph)
+            return Facts([None] * len(graph.entries), [UNKNOWN] * len(graph.entries))
         arrays = self.args | self.aux
 
         def used(given: Mapping[str, Any]) -> dict[str, Any]:

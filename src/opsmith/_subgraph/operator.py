@@ -1,29 +1,20 @@
 """The operator that stands for a region. Its inner graph decides everything but how forward is computed."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import Any
 
 from .. import _core
 from .._backprop import Composite, Request, Sink, deliver, steps_after
 from .._dtypes import DENSE, DTYPES, UNKNOWN
-from .._formats.symbol_json import write_graph
-from .._registry import Definition, failure
-from ..base import MXNetError
 from ..ndarray import NDArray
-from ..symbol._graph import Graph, Node, ordered_nodes
+from ..symbol._compose import count_region_inputs
+from ..symbol._graph import Graph, Heads, Node
 from ..symbol._inference import Inference, Shape, infer_dtypes, infer_shapes
 from ..symbol._program import Program, steps_of
-from .cutting import Heads, UniqueNames, copy_graph
+from .cutting import UniqueNames
 
-GRAPH_ATTRIBUTE = "subgraph_sym_json"
-EXTRA_INPUTS = "__ext_extra_inputs__"
 IN_TRAINING = "it ran in training mode, and the backend is for inference"
-
-
-def library_json(heads: Heads) -> str:
-    """A graph in the form in which MXNet shows it to a library."""
-    return write_graph(heads, with_version=False, always_attrs=True)
 
 
 def _allocate_like(arrays: Sequence[NDArray]) -> list[NDArray]:
@@ -33,14 +24,6 @@ def _allocate_like(arrays: Sequence[NDArray]) -> list[NDArray]:
 def deliver_all(results: Sequence[NDArray], destinations: Sequence[NDArray], requests: Sequence[int]) -> None:
     for result, destination, request in zip(results, destinations, requests, strict=True):
         deliver(result, destination, request)
-
-
-def _count_inputs(heads: Heads, attributes: Mapping[str, str]) -> int:
-    """One for each variable. A pass may append more, which only the backend's own code knows about."""
-    extra = attributes.get(EXTRA_INPUTS, "0")
-    if not extra.isdecimal() or len(extra) > 4:
-        raise MXNetError(f"{EXTRA_INPUTS} is not a count: {extra}")
-    return sum(node.op is None for node in ordered_nodes(heads)) + int(extra)
 
 
 @dataclass
@@ -73,17 +56,16 @@ def _state_of(call: _core.Call) -> RegionState:
     return state
 
 
-def _with_distinct_variables(heads: Heads) -> Heads:
+def _with_distinct_variables(graph: Graph) -> Graph:
     """Inputs go by position, so variables that MXNet happened to name alike must not be taken for one."""
-    graph = Graph(heads)
     if len(graph.variables) + len(graph.operations) == len(graph.nodes):
-        return heads
+        return graph
     names = UniqueNames()
 
     def renamed(node: Node) -> Node:
         return node if node.op else replace(node, name=names.after(node.name))
 
-    return copy_graph(graph, heads, renamed)
+    return Graph(graph.rebuilt(renamed))
 
 
 class SubgraphOperator(Composite):
@@ -94,12 +76,11 @@ class SubgraphOperator(Composite):
 
     def __init__(self, name: str, attributes: Mapping[str, str], heads: Heads) -> None:
         super().__init__()
-        self.heads = _with_distinct_variables(heads)
-        self.graph = graph = Graph(self.heads)
+        self.graph = graph = _with_distinct_variables(Graph(heads))
         self.activity = Activity()
         self.name = name
         self.attributes = dict(attributes)
-        self.input_count = _count_inputs(heads, attributes)
+        self.input_count = count_region_inputs(heads, attributes)
         self.output_count = len(heads)
         self._mutable = [i for i, name in enumerate(graph.variables) if name in graph.auxiliary_states]
         self.mutable_inputs = self._mutable
@@ -238,39 +219,3 @@ class SubgraphOperator(Composite):
         for gradient, request in sinks[len(names) :]:
             if request == Request.write:
                 gradient._numpy().fill(0)
-
-
-@dataclass(frozen=True)
-class NeedsGraph:
-    """The `create` of a subgraph operator's Definition: attributes alone are not enough to make one."""
-
-    build: Callable[[Mapping[str, str], Heads], SubgraphOperator]
-
-    def __call__(self, attributes: Mapping[str, str]) -> NoReturn:
-        raise MXNetError("it is a subgraph operator, which only a partitioner can place")
-
-
-def make_operator(
-    definition: Definition, attributes: Mapping[str, str], subgraphs: Sequence[Heads]
-) -> _core.Operator:
-    """The operator of a node that holds a graph."""
-    try:
-        if len(subgraphs) != 1 or not subgraphs[0]:
-            raise MXNetError("a node can hold only one subgraph, which needs at least one output")
-        if isinstance(definition.create, NeedsGraph):
-            return definition.create.build(attributes, tuple(subgraphs[0]))
-        inputs = _count_inputs(subgraphs[0], attributes)
-    except MXNetError as error:
-        raise failure(definition.name, "reading the subgraph", str(error), attributes) from error.__cause__
-
-    # An ordinary operator can replace a region too, and then keeps its own inference.
-    graph_attribute = {} if definition.is_declared else {GRAPH_ATTRIBUTE: library_json(subgraphs[0])}
-    op = definition.configure({**attributes, **graph_attribute})
-    op.attributes = dict(attributes)
-    if (op.input_count, op.output_count) != (inputs, len(subgraphs[0])):
-        reason = (
-            f"it has {op.input_count} inputs and {op.output_count} outputs, but the region has {inputs} and "
-            f"{len(subgraphs[0])}; an operator that takes any region is registered with setIsSubgraphOp"
-        )
-        raise failure(definition.name, "reading the subgraph", reason, attributes)
-    return op

@@ -1,24 +1,24 @@
 """Symbol.optimize_for: checks what the user gave, runs the backend, and updates the user's parameters."""
 
 import warnings
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Mapping, MutableMapping
 from typing import Any
 
 from .._arguments import attribute_text
 from .._dtypes import stype_code
+from .._wording import explained
 from ..base import MXNetError
-from ..context import Context, _require_cpu
 from ..ndarray import NDArray
 from ..ndarray._dlpack import as_ndarray, is_array
+from ..symbol._graph import Graph, Heads
 from ..symbol._inference import declared_shape
-from ..symbol._symbol import Symbol
 from . import backends
 from .job import Job
 
 Parameters = MutableMapping[str, NDArray] | None
 
 
-def _arrays(role: str, given: Parameters, names: Sequence[str]) -> dict[str, NDArray]:
+def _arrays(role: str, given: Parameters, names: Iterable[str]) -> dict[str, NDArray]:
     if given is not None and not isinstance(given, MutableMapping):
         raise MXNetError(f"{role} must be a dict of arrays by name, not {type(given).__name__}")
     arrays = {name: given[name] for name in names if given and given.get(name) is not None}
@@ -36,44 +36,39 @@ def _option_texts(options: Mapping[str, object]) -> dict[str, str]:
     return texts
 
 
-def optimize_for(
-    symbol: Symbol,
+def optimize(
+    graph: Graph,
     backend: str,
-    args: Parameters = None,
-    aux: Parameters = None,
-    ctx: Context | None = None,
-    shape_dict: Mapping[str, Any] | None = None,
-    type_dict: Mapping[str, Any] | None = None,
-    stype_dict: Mapping[str, str] | None = None,
-    skip_infer: bool = False,
-    options: Mapping[str, object] | None = None,
-) -> Symbol:
+    args: Parameters,
+    aux: Parameters,
+    shapes: Mapping[str, Any],
+    dtypes: Mapping[str, Any],
+    stypes: Mapping[str, str],
+    skip_infer: bool,
+    options: Mapping[str, object],
+) -> Heads:
     """If anything fails, the caller's dicts are left as they were."""
     chosen = backends.find(backend)
-    _require_cpu(ctx, "backends work")
     job = Job(
-        _arrays("args", args, symbol.list_arguments()),
-        _arrays("aux", aux, symbol.list_auxiliary_states()),
-        {name: declared_shape(shape) for name, shape in (shape_dict or {}).items()},
-        type_dict or {},
-        {name: stype_code(stype) for name, stype in (stype_dict or {}).items()},
-        bool(skip_infer),
-        _option_texts(options or {}),
+        _arrays("args", args, graph.arguments),
+        _arrays("aux", aux, graph.auxiliary_states),
+        {name: declared_shape(shape) for name, shape in shapes.items()},
+        dtypes,
+        {name: stype_code(stype) for name, stype in stypes.items()},
+        skip_infer,
+        _option_texts(options),
     )
     supplied = job.args | job.aux
-    try:
-        result = Symbol(chosen.apply(symbol._heads, job))
-    except MXNetError as error:
-        error.args = (f"[{backend}] optimize_for failed: {error}",)
-        raise
-    _update_parameters(backend, symbol, result, args, aux, supplied, job.args | job.aux)
-    return result
+    with explained(f"[{backend}] optimize_for failed: "):
+        heads = chosen.apply(graph.heads, job)
+    _update_parameters(backend, graph, Graph(heads), args, aux, supplied, job.args | job.aux)
+    return heads
 
 
 def _update_parameters(
     backend: str,
-    symbol: Symbol,
-    result: Symbol,
+    graph: Graph,
+    result: Graph,
     args: Parameters,
     aux: Parameters,
     supplied: Mapping[str, NDArray],
@@ -85,8 +80,8 @@ def _update_parameters(
     """
     updates = []
     for role, given, before, after in (
-        ("args", args, symbol.list_arguments(), result.list_arguments()),
-        ("aux", aux, symbol.list_auxiliary_states(), result.list_auxiliary_states()),
+        ("args", args, graph.arguments, result.arguments),
+        ("aux", aux, graph.auxiliary_states, result.auxiliary_states),
     ):
         kept, dropped = set(before) & set(after), set(before) - set(after)
         added = {
@@ -108,19 +103,3 @@ def _update_parameters(
         given.update(added)
         for name in dropped:
             given.pop(name, None)
-
-
-def partition_for_bind(
-    symbol: Symbol, backend: str, args: Mapping[str, NDArray], aux: Mapping[str, NDArray]
-) -> Symbol:
-    """What MXNET_SUBGRAPH_BACKEND asks for."""
-    try:
-        if backends.find(backend).is_pass:
-            raise MXNetError(
-                f"{backend} is a graph pass, which may make new parameters from values that are not set yet; "
-                "call optimize_for instead"
-            )
-        return optimize_for(symbol, backend, dict(args), dict(aux))
-    except MXNetError as error:
-        error.args = (f"MXNET_SUBGRAPH_BACKEND: {error}",)
-        raise

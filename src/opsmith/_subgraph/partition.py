@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from .._registry import Definition
 from ..base import MXNetError
-from ..symbol._graph import Entry, Graph, Node
-from .cutting import Cut, Heads, Use, cut_regions, replace_regions
-from .operator import make_operator
+from ..symbol._compose import make_operator
+from ..symbol._graph import Entry, Graph, Heads, Node
+from .cutting import Cut, Use, cut_regions, replace_regions
 from .regions import EXCLUDED, GroupSelector, Selector, edges_of, find_regions
 
 # The attribute that says why a backend left a node to the runtime.
@@ -26,7 +26,6 @@ class Strategy:
     merge_repeats = True
 
     def __init__(self, heads: Heads, definition: Definition) -> None:
-        self.heads = heads
         self.graph = Graph(heads)
         self.definition = definition  # of the operator that replaces each region
         self.reasons: dict[int, str] = {}  # why nodes stay, by number, if the backend says
@@ -54,14 +53,14 @@ class Strategy:
         def describe(use: Use, entry: Entry) -> tuple[str, Mapping[str, str]]:
             return new_sources.get(use, entry).name, self.input_attributes(entry)
 
-        cuts = cut_regions(self.graph, self.heads, regions, self.merge_repeats, describe)
+        cuts = cut_regions(self.graph, regions, self.merge_repeats, describe)
         for index, cut in enumerate(cuts):
             if (attributes := self.review(cut, index)) is None:
                 continue
             op = make_operator(self.definition, attributes, (cut.heads,))
             node = replacements[cut] = Node(f"_op{index}", attributes, self.definition, op, (), (cut.heads,))
             new_sources.update({use: Entry(node, output) for use, output in cut.positions.items()})
-        return replace_regions(self.graph, self.heads, edges, replacements, self._attributes_of_stayer)
+        return replace_regions(self.graph, edges, replacements, self._attributes_of_stayer)
 
     def _attributes_of_stayer(self, number: int) -> Mapping[str, str]:
         node = self.graph.nodes[number]

@@ -13,13 +13,15 @@ from .._locks import Lock
 from .._registry import Definition
 from ..base import MXNetError
 from ..ndarray._dlpack import as_ndarray, is_array
-from ..symbol import _graph
+from ..symbol._compose import NeedsGraph
+from ..symbol._graph import Graph, Heads
+from ..symbol._graph import Node as GraphNode
 from ..symbol._inference import Shape
 from ..symbol._symbol import Symbol
 from . import backends
-from .cutting import Cut, Heads, copy_graph
+from .cutting import Cut
 from .job import DEDUP_OPTION, Job
-from .operator import IN_TRAINING, NeedsGraph, SubgraphOperator
+from .operator import IN_TRAINING, SubgraphOperator
 from .partition import ExplainingStrategy, Unsupported
 from .regions import GroupSelector, Selector
 from .views import Node, view_nodes
@@ -58,7 +60,7 @@ class Partitioner:
         raise Unsupported(f"{type(self).__name__} does not define compile")
 
 
-def _declaring(heads: Heads, graph: _graph.Graph, shapes: Sequence[Shape], dtypes: Sequence[int]) -> Symbol:
+def _declaring(graph: Graph, shapes: Sequence[Shape], dtypes: Sequence[int]) -> Symbol:
     """The graph with these shapes and dtypes declared on its variables, which are in the same order."""
     declared = {
         name: ({"__shape__": str(shape)} if shape else {})
@@ -66,10 +68,10 @@ def _declaring(heads: Heads, graph: _graph.Graph, shapes: Sequence[Shape], dtype
         for name, shape, dtype in zip(graph.variables, shapes, dtypes, strict=False)
     }
 
-    def declare(node: _graph.Node) -> _graph.Node:
+    def declare(node: GraphNode) -> GraphNode:
         return node if node.op else replace(node, attributes={**node.attributes, **declared[node.name]})
 
-    return Symbol(copy_graph(graph, heads, declare))
+    return Symbol(graph.rebuilt(declare))
 
 
 def _instantiate(cls: type[Partitioner], options: Mapping[str, str]) -> Partitioner:
@@ -94,7 +96,7 @@ class PythonRegion(SubgraphOperator):
 
     def _compile(self, shapes: Sequence[Shape], dtypes: Sequence[int]) -> Kernel | str:
         """The kernel for such inputs, or the reason why there is none."""
-        region = _declaring(self.heads, self.graph, shapes, dtypes)
+        region = _declaring(self.graph, shapes, dtypes)
         try:
             kernel = self._partitioner.compile(region)
         except Unsupported as refusal:
@@ -138,7 +140,7 @@ class _PythonStrategy(ExplainingStrategy):
         self.options = {key: text for key, text in job.options.items() if key != DEDUP_OPTION}
         self.partitioner = _instantiate(cls, self.options)
         self.facts = job.infer(self.graph)
-        self.views = list(view_nodes(self.graph, heads, self.facts).values())
+        self.views = list(view_nodes(self.graph, self.facts).values())
 
     def check(self, number: int) -> None:
         if not self.partitioner.supports(self.views[number]):
@@ -157,7 +159,7 @@ class _PythonStrategy(ExplainingStrategy):
         values = [self.graph.values[entry] for _, entry in cut.inputs]
         shapes, dtypes = [self.facts.shapes[v] for v in values], [self.facts.dtypes[v] for v in values]
         try:
-            if self.partitioner.review(_declaring(cut.heads, _graph.Graph(cut.heads), shapes, dtypes)):
+            if self.partitioner.review(_declaring(Graph(cut.heads), shapes, dtypes)):
                 return self.options
             reason = "the backend turned its region down"
         except Unsupported as refusal:

@@ -2,17 +2,14 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING
 
 from .._wording import counted
 from ..base import MXNetError
+from ..executor import Executor
 from ..symbol._graph import Node, ordered_nodes
 from ..symbol._symbol import Symbol
 from .operator import Activity, SubgraphOperator
 from .partition import STAYED
-
-if TYPE_CHECKING:
-    from ..executor import Executor
 
 
 @dataclass(frozen=True)
@@ -78,13 +75,11 @@ def _region(node: Node, op: str) -> Region:
     return Region(node.name, op, [x.definition.name for x in inner if x.definition], **asdict(activity))
 
 
-def report(partitioned: "Symbol | Executor") -> Report:
+def report(partitioned: Symbol | Executor) -> Report:
     """The regions of a partitioned symbol, and the operators that stayed outside them, with the reasons.
 
     Give it the executor if ``MXNET_SUBGRAPH_BACKEND`` did the partitioning.
     """
-    from ..executor import Executor
-
     if not isinstance(partitioned, Symbol | Executor):
         raise MXNetError(f"report takes a symbol or an executor, not {type(partitioned).__name__}")
     graph = partitioned._graph if isinstance(partitioned, Symbol) else partitioned._program.graph

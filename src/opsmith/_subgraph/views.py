@@ -1,6 +1,6 @@
 """A graph as backends written in Python see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from .._dtypes import DTYPES, UNKNOWN
 from ..base import MXNetError
-from ..symbol import _graph
+from ..symbol._graph import Entry, Graph
+from ..symbol._graph import Node as GraphNode
 from ..symbol._symbol import Symbol
-from .job import Facts
+from .job import Facts, Job
 
 
 class Node:
@@ -33,7 +34,7 @@ class Node:
     dtypes: list[type[np.generic] | None]
     """The dtype of each output, likewise."""
 
-    def __init__(self, node: _graph.Node, graph: _graph.Graph, facts: Facts) -> None:
+    def __init__(self, node: GraphNode, graph: Graph, facts: Facts) -> None:
         self._node = node
         self.name = node.name
         self.op = node.definition.name if node.definition else None
@@ -59,13 +60,13 @@ class Node:
         return Symbol(node.outputs)
 
 
-def view_nodes(graph: _graph.Graph, heads: Sequence[_graph.Entry], facts: Facts) -> dict[_graph.Node, Node]:
+def view_nodes(graph: Graph, facts: Facts) -> dict[GraphNode, Node]:
     views = {node: Node(node, graph, facts) for node in graph.nodes}
     for node, view in views.items():
         for entry in node.inputs:
             view.producers.append(views[entry.node])
             views[entry.node].consumers.append(view)
-    for entry in heads:
+    for entry in graph.heads:
         views[entry.node].is_output = True
     return views
 
@@ -84,8 +85,8 @@ def walk(symbol: Symbol, visit: Callable[[Node, list[Any]], Any]) -> list[Any]:
     ['elemwise_mul(exp(x), x)']
     """
     graph = symbol._graph
-    results: dict[_graph.Entry, Any] = {}
-    for node, view in view_nodes(graph, symbol._heads, Facts.declared_in(graph)).items():
+    results: dict[Entry, Any] = {}
+    for node, view in view_nodes(graph, Job().infer(graph)).items():
         result = visit(view, [results[entry] for entry in node.inputs])
         outputs = node.outputs
         if len(outputs) == 1:

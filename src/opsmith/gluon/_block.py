@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Concatenate, NamedTuple, ParamSpec, overload
 
+from cachetools import LRUCache
+
 from .. import _core, autograd
 from .._dtypes import DTYPES, UNKNOWN
 from .._locks import Lock
@@ -94,7 +96,7 @@ class SymbolBlock:
             )
 
         self._params = ParameterDict()
-        self._bindings: dict[Hashable, Binding] = {}
+        self._bindings: LRUCache[Hashable, Binding] = LRUCache(MOST_BINDINGS)
         self._lock = Lock()  # an executor's buffers serve one call at a time
         self._backend: str | None = None
         self._backend_options: Mapping[str, object] = {}
@@ -131,7 +133,7 @@ class SymbolBlock:
         return f"SymbolBlock({', '.join(self._input_names)} -> {', '.join(self._symbol.list_outputs())})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_bindings": {}}
+        return vars(self) | {"_bindings": LRUCache(MOST_BINDINGS)}
 
     # Parameters
 
@@ -331,10 +333,7 @@ class SymbolBlock:
                 return run_recorded(self._symbol._graph, {**labels, **parameters, **inputs})
 
             key = tuple((x.shape, x._dtype, x._stype, x._device) for x in inputs.values())
-            binding = self._bindings.pop(key, None)
+            binding = self._bindings.get(key)
             if binding is None or not binding.holds([p._array for p in self._params._parameters.values()]):
-                binding = Binding(self._symbol, inputs, *self._complete(inputs))
-            self._bindings[key] = binding  # now the last, and the first is the longest unused
-            if len(self._bindings) > MOST_BINDINGS:
-                del self._bindings[next(iter(self._bindings))]
+                binding = self._bindings[key] = Binding(self._symbol, inputs, *self._complete(inputs))
             return binding.run(inputs)

@@ -1,15 +1,15 @@
 """The three ways in which a block applies its graph: through an executor, recorded, and to symbols."""
 
-import dataclasses
 import operator
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from .. import _core
 from .._tape import invoke
 from ..context import cpu
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ..symbol._graph import Entry, Graph, Node
+from ..symbol._graph import Entry, Graph
 
 
 class Binding:
@@ -54,16 +54,12 @@ def run_recorded(graph: Graph, variables: Mapping[str, NDArray]) -> list[NDArray
 
 def substituted(symbol: Symbol, replacements: Mapping[str, Entry]) -> Symbol:
     """The same graph, fed by other entries in place of some variables."""
-    copies: dict[Node, Node] = {}
-
-    def moved(entry: Entry) -> Entry:
-        if entry.node.op is None:
-            return replacements.get(entry.node.name, entry)
-        return Entry(copies[entry.node], entry.output)
-
-    for node, *_ in symbol._graph.operations:
-        copies[node] = dataclasses.replace(node, inputs=tuple(map(moved, node.inputs)))
-    return Symbol([moved(head) for head in symbol._heads])
+    graph = symbol._graph
+    variables = (replacements.get(name, graph.entries[value]) for name, value in graph.variables.items())
+    entries = graph.propagate(
+        variables, lambda each, inputs: replace(each.node, inputs=tuple(inputs)).outputs
+    )
+    return Symbol([entries[value] for value in graph.outputs])
 
 
 def unread_labels(graph: Graph) -> list[str]:

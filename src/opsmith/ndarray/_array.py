@@ -4,6 +4,8 @@ Its base in the core holds the memory, and three numbers: `_dtype` and `_stype`,
 `_device`, which is negative on a GPU.
 """
 
+import numbers
+import operator
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
     from typing_extensions import CapsuleType
 
     from .sparse import CSRNDArray, RowSparseNDArray
+
+ShapeLike = int | Sequence[int]
 
 
 class NDArray(_core.Array, Arithmetic):
@@ -314,6 +318,23 @@ def from_values(values: npt.NDArray[Any], dtype: int, device: int) -> NDArray:
     else:
         _core.assign(array, from_values(values, dtype, 0))
     return array
+
+
+def copy_of(source: Any, ctx: Context | None, dtype: npt.DTypeLike | None) -> NDArray:
+    """A copy of one of our arrays, or of anything that NumPy can read."""
+    if isinstance(source, NDArray):
+        code = source._dtype if dtype is None else dtype_code(dtype)
+        return source.copyto(_core.allocate(source.shape, code, source._stype, _device_of(ctx)))
+    code = dtype_code(dtype)
+    values = np.asarray(source, DTYPES[code] if isinstance(source, list | tuple | int) else None)
+    return _tape.made_without_record(from_values(values, code, _device_of(ctx)), source, "a list")
+
+
+def as_shape(shape: Any) -> tuple[int, ...]:
+    dims = tuple(map(operator.index, (shape,) if isinstance(shape, numbers.Integral) else shape))
+    if any(abs(dim) >= 2**63 for dim in dims):
+        raise MXNetError(f"cannot allocate an array of shape {dims}: it is too large")
+    return dims
 
 
 def _unpickle(values: npt.NDArray[Any], device: int) -> NDArray:

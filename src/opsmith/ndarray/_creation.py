@@ -1,27 +1,16 @@
 """Making arrays. The dtype is float32 unless you say otherwise, as in MXNet."""
 
-import numbers
-import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core, _tape
-from .._dtypes import DENSE, DTYPES, dtype_code, stype_code
+from .. import _core
+from .._dtypes import DENSE, dtype_code, stype_code
 from ..base import MXNetError
 from ..context import Context, _device_of
-from ._array import NDArray, from_values
-
-ShapeLike = int | Sequence[int]
-
-
-def as_shape(shape: Any) -> tuple[int, ...]:
-    dims = tuple(map(operator.index, (shape,) if isinstance(shape, numbers.Integral) else shape))
-    if any(abs(dim) >= 2**63 for dim in dims):
-        raise MXNetError(f"cannot allocate an array of shape {dims}: it is too large")
-    return dims
+from . import sparse
+from ._array import NDArray, ShapeLike, as_shape, copy_of
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | None = None) -> NDArray:
@@ -30,19 +19,9 @@ def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | 
     >>> mx.nd.array(np.arange(3)).dtype
     <class 'numpy.float32'>
     """
-    if isinstance(source_array, NDArray):
-        code = source_array._dtype if dtype is None else dtype_code(dtype)
-        return source_array.copyto(
-            _core.allocate(source_array.shape, code, source_array._stype, _device_of(ctx))
-        )
     if hasattr(source_array, "tocsr"):
-        from .sparse import csr_matrix
-
-        return csr_matrix(source_array, ctx=ctx, dtype=dtype)
-    code = dtype_code(dtype)
-    is_python = isinstance(source_array, list | tuple | int)
-    result = from_values(np.asarray(source_array, DTYPES[code] if is_python else None), code, _device_of(ctx))
-    return _tape.made_without_record(result, source_array, "a list")
+        return sparse.csr_matrix(source_array, ctx=ctx, dtype=dtype)
+    return copy_of(source_array, ctx, dtype)
 
 
 def empty(

@@ -7,8 +7,7 @@ one.
 import numpy.typing as npt
 
 from ..context import Context
-from ._array import NDArray
-from ._creation import ShapeLike, as_shape
+from ._array import NDArray, ShapeLike, as_shape
 from ._function import builtin_function
 
 __all__ = ["normal", "randn", "uniform"]

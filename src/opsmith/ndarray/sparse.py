@@ -10,14 +10,13 @@ import numpy as np
 import numpy.typing as npt
 
 from .. import _core
-from .._dtypes import CSR, DENSE, ROW_SPARSE, STYPES, dtype_code
+from .._backprop import filled_like
+from .._dtypes import CSR, DENSE, ROW_SPARSE, STYPES, dtype_code, stype_code
 from .._operators.base import widened
 from .._tape import made_without_record
 from ..base import MXNetError
 from ..context import Context, _device_of, cpu
-from . import _creation
-from ._array import NDArray
-from ._creation import ShapeLike, as_shape
+from ._array import NDArray, ShapeLike, as_shape, copy_of
 
 __all__ = [
     "BaseSparseNDArray",
@@ -125,7 +124,7 @@ def _from_whole(
     if isinstance(source, tuple):
         result = _core.allocate(as_shape(source), dtype_code(dtype), stype, _device_of(ctx))
     else:
-        result = _creation.array(source, ctx, _default_dtype(source, dtype)).tostype(STYPES[stype])
+        result = copy_of(source, ctx, _default_dtype(source, dtype)).tostype(STYPES[stype])
     if shape is not None and as_shape(shape) != result.shape:
         raise MXNetError(f"the source has shape {result.shape}, but shape {as_shape(shape)} was asked for")
     return result
@@ -186,16 +185,19 @@ def zeros(
     stype: str, shape: ShapeLike, ctx: Context | None = None, dtype: npt.DTypeLike | None = None
 ) -> NDArray:
     """An array of zeros, none of them stored. ``stype`` is "csr" or "row_sparse"."""
-    return _creation.zeros(shape, ctx, dtype, stype)
+    result = _core.allocate(as_shape(shape), dtype_code(dtype), stype_code(stype), _device_of(ctx))
+    return filled_like(result, 0) if result._stype == DENSE else result
 
 
 def array(source_array: Any, ctx: Context | None = None, dtype: npt.DTypeLike | None = None) -> NDArray:
     """A copy of a sparse array or of a SciPy matrix."""
-    if not isinstance(source_array, BaseSparseNDArray) and not hasattr(source_array, "tocsr"):
+    if hasattr(source_array, "tocsr"):
+        return csr_matrix(source_array, ctx=ctx, dtype=dtype)
+    if not isinstance(source_array, BaseSparseNDArray):
         raise MXNetError(
             "the source is dense; use csr_matrix, row_sparse_array or tostype to choose a format"
         )
-    return _creation.array(source_array, ctx, dtype)
+    return copy_of(source_array, ctx, dtype)
 
 
 _core.set_array_class(CSR, CSRNDArray)

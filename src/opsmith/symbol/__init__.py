@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 from .._arithmetic import maximum, minimum, power
 from .._namespaces import Served as _Served
 from .._namespaces import expose_operators
-from ._compose import SymbolFunction as _SymbolFunction
+from .._subgraph import openvino as _openvino
+from ._function import SymbolFunction as _SymbolFunction
 from ._loading import load, load_json
 from ._symbol import Group, Symbol, Variable, var
 
 __all__ = ["Group", "Symbol", "Variable", "load", "load_json", "maximum", "minimum", "power", "var"]
 
 expose_operators(__name__, _SymbolFunction)
+_openvino.register()
 
 if TYPE_CHECKING:
 

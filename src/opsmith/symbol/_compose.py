@@ -1,18 +1,20 @@
-"""An operator as a function of symbols: calling it adds a node to a graph."""
+"""Making a node: from the arguments of a call, or for a region that it stands for."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
 from .. import _core
 from .._arguments import attribute_text, bind_arguments, wrong_input_count
-from .._namespaces import RegisteredFunction
+from .._formats.json_writing import library_json
 from .._registry import Definition, failure
-from ._graph import Entry, Node
+from ..base import MXNetError
+from ._graph import Entry, Heads, Node, ordered_nodes
 
-if TYPE_CHECKING:
-    from ._symbol import Symbol
+GRAPH_ATTRIBUTE = "subgraph_sym_json"
+EXTRA_INPUTS = "__ext_extra_inputs__"
 
 # Keywords that describe the node rather than the operator. MXNet stores them as `__lr_mult__` and so on.
 ANNOTATIONS = ("ctx_group", "lr_mult", "wd_mult", "force_mirroring", "mirror_stage")
@@ -27,10 +29,8 @@ def annotated(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def compose(
     definition: Definition, function_name: str, args: Sequence[object], kwargs: Mapping[str, Any]
-) -> "Symbol":
+) -> list[Entry]:
     """The outputs of a new node. An input that is left out becomes a variable, named after the node."""
-    from ._symbol import Symbol
-
     keywords = dict(kwargs)
     name = keywords.pop("name", None)
     if keywords.pop("out", None) is not None:
@@ -45,7 +45,7 @@ def compose(
         keywords |= user_attributes  # an operator that declares nothing may be looking for them, as in MXNet
 
     op, symbols = bind_arguments(
-        definition, args, annotated(keywords), lambda value: isinstance(value, Symbol), "a symbol"
+        definition, args, annotated(keywords), lambda value: hasattr(value, "_heads"), "a symbol"
     )
     if len(symbols) > op.input_count or (not op.input_names and any(symbol is None for symbol in symbols)):
         raise wrong_input_count(op, symbols)
@@ -62,20 +62,50 @@ def compose(
         else:
             reason = f"input {index} is a symbol with {len(symbol._heads)} outputs; pick one, as in symbol[0]"
             raise failure(definition.name, "the call", reason)
-    return Symbol(Node(name, user_attributes | op.attributes, definition, op, tuple(inputs)).outputs)
+    return Node(name, user_attributes | op.attributes, definition, op, tuple(inputs)).outputs
 
 
-class SymbolFunction(RegisteredFunction):
-    # An object rather than a closure, because pickle would look a closure up by its name.
+def count_region_inputs(heads: Heads, attributes: Mapping[str, str]) -> int:
+    """One for each variable. A pass may append more, which only the backend's own code knows about."""
+    extra = attributes.get(EXTRA_INPUTS, "0")
+    if not extra.isdecimal() or len(extra) > 4:
+        raise MXNetError(f"{EXTRA_INPUTS} is not a count: {extra}")
+    return sum(node.op is None for node in ordered_nodes(heads)) + int(extra)
 
-    _INPUT_TYPE = "Symbol"
-    _EXTRA_KEYWORDS = ("name", "attr")
 
-    def __call__(self, /, *args: object, **kwargs: Any) -> "Symbol":
-        return compose(self._definition, self.__name__, args, kwargs)
+@dataclass(frozen=True)
+class NeedsGraph:
+    """The `create` of a subgraph operator's Definition: attributes alone are not enough to make one."""
 
-    def __repr__(self) -> str:
-        return f"<symbolic operator {self._definition.name}>"
+    build: Callable[[Mapping[str, str], Heads], _core.Operator]
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return SymbolFunction, (self._definition, self.__name__)
+    def __call__(self, attributes: Mapping[str, str]) -> NoReturn:
+        raise MXNetError("it is a subgraph operator, which only a partitioner can place")
+
+
+def make_operator(
+    definition: Definition, attributes: Mapping[str, str], subgraphs: Sequence[Heads]
+) -> _core.Operator:
+    """The operator of a node, which may hold a graph."""
+    if not subgraphs:
+        return definition.configure(attributes)
+    try:
+        if len(subgraphs) != 1 or not subgraphs[0]:
+            raise MXNetError("a node can hold only one subgraph, which needs at least one output")
+        if isinstance(definition.create, NeedsGraph):
+            return definition.create.build(attributes, tuple(subgraphs[0]))
+        inputs = count_region_inputs(subgraphs[0], attributes)
+    except MXNetError as error:
+        raise failure(definition.name, "reading the subgraph", str(error), attributes) from error.__cause__
+
+    # An ordinary operator can replace a region too, and then keeps its own inference.
+    graph_attribute = {} if definition.is_declared else {GRAPH_ATTRIBUTE: library_json(subgraphs[0])}
+    op = definition.configure({**attributes, **graph_attribute})
+    op.attributes = dict(attributes)
+    if (op.input_count, op.output_count) != (inputs, len(subgraphs[0])):
+        reason = (
+            f"it has {op.input_count} inputs and {op.output_count} outputs, but the region has {inputs} and "
+            f"{len(subgraphs[0])}; an operator that takes any region is registered with setIsSubgraphOp"
+        )
+        raise failure(definition.name, "reading the subgraph", reason, attributes)
+    return op

@@ -4,13 +4,13 @@ A node points only to its inputs, so a graph is given by its outputs, which are 
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from .. import _core
-from .._backprop import in_node
 from .._registry import Definition
-from ..base import MXNetError
+from .._walk import depth_first
+from .._wording import in_node
 
 T = TypeVar("T")
 
@@ -31,6 +31,9 @@ class Entry(NamedTuple):
         return f"{self.node.name}_output{self.output if op.output_count > 1 else ''}"
 
 
+Heads = tuple[Entry, ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
     """A use of an operator or, without one, a variable. Nodes never change, so symbols can share them."""
@@ -40,7 +43,7 @@ class Node:
     definition: Definition | None = None
     op: _core.Operator | None = None
     inputs: tuple[Entry, ...] = ()
-    subgraphs: tuple[tuple[Entry, ...], ...] = ()  # the heads of each graph that the node stands for
+    subgraphs: tuple[Heads, ...] = ()  # the graphs that the node stands for
 
     @property
     def outputs(self) -> list[Entry]:
@@ -49,19 +52,7 @@ class Node:
 
 def ordered_nodes(heads: Iterable[Entry]) -> list[Node]:
     """The nodes behind the heads, each after its inputs, in MXNet's order: depth first, left to right."""
-    order: list[Node] = []
-    seen: set[Node] = set()
-    # An explicit stack, because graphs are deeper than Python lets calls nest.
-    stack: list[tuple[Node, bool]] = [(entry.node, False) for entry in reversed(list(heads))]
-    while stack:
-        node, inputs_are_done = stack.pop()
-        if inputs_are_done:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            stack.append((node, True))
-            stack.extend((entry.node, False) for entry in reversed(node.inputs))
-    return order
+    return depth_first((entry.node for entry in heads), lambda node: (entry.node for entry in node.inputs))
 
 
 class Operation(NamedTuple):
@@ -77,6 +68,7 @@ class Graph:
     """Numbers the values in a graph from 0. Variables of one name are one value."""
 
     def __init__(self, heads: Sequence[Entry]) -> None:
+        self.heads = tuple(heads)
         self.nodes = ordered_nodes(heads)
         self.operations: list[Operation] = []
         self.variables: dict[str, int] = {}  # each variable's number, by its name
@@ -113,13 +105,21 @@ class Graph:
         """Something for every value, given that for each variable in order and a rule for one operation."""
         found = dict(zip(self.variables.values(), variables, strict=False))
         for operation in self.operations:
-            try:
+            with in_node(operation.node.name):
                 results = apply(operation, [found[value] for value in operation.inputs])
-            except MXNetError as error:
-                in_node(error, operation.node.name)
-                raise
             found.update(zip(operation.outputs, results, strict=True))
         return found
+
+    def rebuilt(self, change: Callable[[Node], Node]) -> Heads:
+        """The same wiring between changed nodes. `change` sees the old node, and its inputs are put right."""
+        copies: dict[Node, Node] = {}
+
+        def moved(entries: Sequence[Entry]) -> Heads:
+            return tuple(Entry(copies[entry.node], entry.output) for entry in entries)
+
+        for node in self.nodes:
+            copies[node] = replace(change(node), inputs=moved(node.inputs))
+        return moved(self.heads)
 
     def declared(self, key: str) -> list[tuple[str, str]]:
         """Each variable that has an attribute such as `__shape__`, and its text."""

@@ -5,12 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from .. import _core
-from .._backprop import in_node
 from .._dtypes import DTYPES, FLOAT32, UNKNOWN, dtype_code
 from .._operators.attributes import SHAPE, optional
-from .._wording import did_you_mean, listed
+from .._wording import did_you_mean, explained, in_node, listed
 from ..base import MXNetError
-from ..ndarray._creation import as_shape
+from ..ndarray._array import as_shape
 from ._graph import Graph
 
 Shape = tuple[int, ...] | None  # None is an unknown rank, and -1 an unknown dimension
@@ -77,8 +76,8 @@ class Inference(Generic[Fact]):
             found_inputs, found_outputs = self._refine(op, given, [self.facts[value] for value in outputs])
         except MXNetError as error:
             if error._is_conflict or all(map(self.is_known, given)):
-                in_node(error, node.name)
-                raise
+                with in_node(node.name):
+                    raise
             self._early_failures[index] = error
             return
         self._early_failures.pop(index, None)
@@ -119,9 +118,8 @@ class Inference(Generic[Fact]):
         for index, error in sorted(self._early_failures.items()):
             node, _, inputs, _ = self.graph.operations[index]
             if any(self.is_known(self.facts[value]) for value in inputs):
-                in_node(error, node.name)
-                error.args = (f"{error}\n  {self.shortfall()}",)
-                raise error
+                with explained(after=f"\n  {self.shortfall()}"), in_node(node.name):
+                    raise error
 
     def require_complete(self) -> list[Fact]:
         if not self.is_complete():

@@ -2,7 +2,8 @@
 
 import os
 
-from ..base import MXNetError
+from .._formats import json_reading, saved_graph
+from .._wording import explained
 from ._symbol import Symbol
 
 
@@ -11,9 +12,7 @@ def load(fname: str | os.PathLike[str]) -> Symbol:
 
     Opening a file runs no code, so first load the libraries of any custom operators that it uses.
     """
-    from .._formats import symbol_json
-
-    return Symbol(symbol_json.load(fname))
+    return Symbol(json_reading.load(fname))
 
 
 def load_json(json_str: str) -> Symbol:
@@ -23,13 +22,8 @@ def load_json(json_str: str) -> Symbol:
     >>> mx.sym.load_json(text).list_outputs()
     ['y_output']
     """
-    from .._formats import saved_graph, symbol_json
-
     if not isinstance(json_str, str):
         raise TypeError(f"load_json takes a string, not {type(json_str).__name__}; for a file, use load")
-    try:
+    with explained("cannot read the symbol's text: "):
         saved_graph.check_size(len(json_str))
-        return Symbol(symbol_json.read_graph(json_str.removeprefix("\ufeff")))
-    except MXNetError as error:
-        error.args = (f"cannot read the symbol's text: {error}",)
-        raise
+        return Symbol(json_reading.read_graph(json_str.removeprefix("\ufeff")))

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Hashable, Mapping
 
 from .. import _core
-from .._backprop import Sink, Step, backpropagate, in_node, steps_between
+from .._backprop import Sink, Step, backpropagate, steps_between
 from .._dtypes import UINT8
+from .._wording import in_node
 from ..base import MXNetError
 from ..ndarray import NDArray
 from ._graph import Graph
@@ -77,11 +78,8 @@ class Program:
         for step in self._steps:
             inputs, outputs = ([arrays[key] for key in keys] for keys in (step.input_keys, step.output_keys))
             call = _core.Call(inputs, outputs, state=step.state, device=self._device)
-            try:
+            with in_node(step.node_name):
                 _core.ensure_state(step.op, call)
-            except MXNetError as error:
-                in_node(error, step.node_name)
-                raise
             step.state = call.state  # backward needs the same one
             self._calls.append((step, call, self.graph.mutated.intersection(self._reads.get(step, ()))))
 
@@ -92,9 +90,9 @@ class Program:
             call.training = training
             try:
                 _core.run_forward(step.op, call)
-            except MXNetError as error:
-                in_node(error, step.node_name)
-                raise
+            except MXNetError:
+                with in_node(step.node_name):  # not around the call, which it would slow down
+                    raise
             for value in changing:  # a later node may write it before this one's backward reads it
                 snapshots[step, value] = _core.Snapshot(self._arrays[value], will_change=True)
         self._snapshots = snapshots | {value: _core.Snapshot(self._arrays[value]) for value in self._watched}

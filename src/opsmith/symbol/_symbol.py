@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import numpy.typing as npt
@@ -12,20 +12,17 @@ import numpy.typing as npt
 from .. import _registry
 from .._arithmetic import OPERATIONS, Arithmetic, as_tuple
 from .._dtypes import DTYPES, UNKNOWN, dtype_code, stype_code
+from .._formats import files, json_writing
 from ..base import MXNetError
-from ..context import Context
+from ..context import Context, _require_cpu
+from ..executor import Arrays, Executor, Gradients, Requests, _simple_bind
 from ..ndarray import NDArray
-from ..ndarray._creation import ShapeLike, as_shape
+from ..ndarray._array import ShapeLike, as_shape
 from ._compose import annotated, compose
+from ._flat import Entries, FlatNode, flatten, unflatten
 from ._graph import Entry, Graph, Node
 from ._inference import Inference, Shape, declared_shape, infer_dtypes, infer_shapes
 
-if TYPE_CHECKING:
-    from ..executor import Executor
-
-Arrays = Sequence[NDArray] | Mapping[str, NDArray]
-Gradients = Sequence[NDArray | None] | Mapping[str, NDArray]
-Requests = str | Sequence[str] | Mapping[str, str]
 # For the arguments, outputs and auxiliary states. Any stands for None, which users need not test for.
 Inferred = tuple[list[Any] | Any, list[Any] | Any, list[Any] | Any]
 
@@ -70,7 +67,7 @@ class Symbol(Arithmetic):
         return f"<Symbol {self.name}>"
 
     def _repr_svg_(self) -> str | None:
-        from .._drawing import LARGEST_DRAWING, draw, picture_of
+        from .._drawing import LARGEST_DRAWING, draw, picture_of  # most programs draw nothing
 
         return draw(picture_of(self._graph)) if len(self._graph.nodes) <= LARGEST_DRAWING else None
 
@@ -81,9 +78,7 @@ class Symbol(Arithmetic):
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from .._pickling import reduce_symbol
-
-        return reduce_symbol(self)
+        return _unpickle, flatten(self._heads)
 
     def __bool__(self) -> bool:
         raise MXNetError("a symbol has no value yet, so it is neither true nor false")
@@ -149,15 +144,11 @@ class Symbol(Arithmetic):
 
     def tojson(self, remove_amp_cast: bool = True) -> str:
         """The graph as symbol JSON. ``remove_amp_cast`` has no effect, as there are no such nodes here."""
-        from .._formats import symbol_json
-
-        return symbol_json.write_graph(self._heads)
+        return json_writing.write_graph(self._heads)
 
     def save(self, fname: str | os.PathLike[str], remove_amp_cast: bool = True) -> None:
         """Write :meth:`tojson` to a file, which MXNet can read too. A failure leaves an older file intact."""
-        from .._formats import files, symbol_json
-
-        files.save({fname: symbol_json.writer(self._heads)})
+        files.save({fname: json_writing.writer(self._heads)})
 
     # Inference
 
@@ -218,7 +209,7 @@ class Symbol(Arithmetic):
         args_grad: Gradients | None = None,
         grad_req: Requests = "write",
         aux_states: Arrays | None = None,
-    ) -> "Executor":
+    ) -> Executor:
         """An executor that computes on the given arrays. Each collection is a list in order, or a dict.
 
         ``args`` is for :meth:`list_arguments`, and ``aux_states`` for :meth:`list_auxiliary_states`. The
@@ -227,8 +218,6 @@ class Symbol(Arithmetic):
         Only the arguments that have an array in ``args_grad`` get a gradient. ``grad_req`` says, for all or
         for each, whether backward will "write" it, "add" it or, for "null", leave it.
         """
-        from ..executor import Executor
-
         return Executor(self, ctx, args, args_grad, grad_req, aux_states)
 
     def simple_bind(
@@ -238,14 +227,12 @@ class Symbol(Arithmetic):
         type_dict: Mapping[str, npt.DTypeLike] | None = None,
         stype_dict: Mapping[str, str] | None = None,
         **kwargs: ShapeLike,
-    ) -> "Executor":
+    ) -> Executor:
         """Like :meth:`bind`, on new arrays of zeros. Their shapes are inferred from those given as keywords.
 
         ``type_dict`` and ``stype_dict`` give dtypes and storage types by name. What they do not settle is
         float32 and dense. Every argument gets an array for its gradient, unless its ``grad_req`` is "null".
         """
-        from ..executor import _simple_bind
-
         shapes = self._infer_shapes((), kwargs).require_complete()
         dtypes = infer_dtypes(self._graph, type_dict or {}, assume_float32=True).require_complete()
         return _simple_bind(self, ctx, grad_req, shapes, dtypes, stype_dict or {})
@@ -274,16 +261,16 @@ class Symbol(Arithmetic):
         ``shape_dict``, ``type_dict`` and ``stype_dict`` describe, by name, the variables that have no array.
         With ``skip_infer``, nothing is inferred for the backend. ``ctx`` must be the CPU.
         """
-        from .._subgraph import optimize_for
+        from .._subgraph.optimize import optimize  # most programs never partition
 
-        return optimize_for(
-            self, backend, args, aux, ctx, shape_dict, type_dict, stype_dict, skip_infer, kwargs
-        )
+        _require_cpu(ctx, "backends work")
+        described = shape_dict or {}, type_dict or {}, stype_dict or {}
+        return Symbol(optimize(self._graph, backend, args, aux, *described, bool(skip_infer), kwargs))
 
     # Arithmetic
 
     def _apply(self, name: str, *inputs: Any, **keywords: Any) -> Self:
-        return cast(Self, compose(_registry.builtins[name], name, inputs, keywords))
+        return type(self)(compose(_registry.builtins[name], name, inputs, keywords))
 
     def _combine_arrays(self, operation: str, left: Any, right: Any, **keywords: Any) -> Self:
         if not (isinstance(left, Symbol) and isinstance(right, Symbol)):
@@ -297,6 +284,10 @@ class Symbol(Arithmetic):
     def astype(self, dtype: npt.DTypeLike) -> Self:
         """The values converted to another dtype."""
         return self._apply("Cast", self, dtype=DTYPES[dtype_code(dtype)])
+
+
+def _unpickle(nodes: list[FlatNode], heads: Entries) -> Symbol:
+    return Symbol(unflatten(nodes, heads))
 
 
 def _present_shape(shape: Shape) -> tuple[int, ...]:

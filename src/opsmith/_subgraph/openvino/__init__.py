@@ -2,46 +2,35 @@
 
 translation.py decides which nodes to take and builds the model, by the rules in elementwise.py and
 network.py, from the operators in arithmetic.py. region.py compiles and runs it, and bounds.py tells which
-runs to trust.
+runs to trust. They are imported at the first use.
 """
 
-from ... import _registry
-from ..._registry import Definition
-from ...base import MXNetError
+from collections.abc import Mapping
+from typing import Any
+
+from ... import _core, _registry
+from ...symbol._compose import NeedsGraph
+from ...symbol._graph import Heads
 from .. import backends
-from ..cutting import Heads
-from ..job import DEDUP_OPTION, Job
-from ..operator import NeedsGraph
-from ..partition import ExplainingStrategy
-from .package import openvino
-from .region import OPERATOR_NAME, CompiledRegion
-from .translation import check_node
 
-DEFINITION = Definition(
-    OPERATOR_NAME,
-    NeedsGraph(CompiledRegion),
-    "Runs a region that OpenVINO compiles. It cannot be called directly.",
-)
+_NAME = "_openvino_subgraph"
 
 
-class _Strategy(ExplainingStrategy):
-    def __init__(self, heads: Heads, job: Job) -> None:
-        super().__init__(heads, DEFINITION)
-        self.facts = job.infer(self.graph)
+def _region(attributes: Mapping[str, str], heads: Heads) -> _core.Operator:
+    from .region import CompiledRegion
 
-    def check(self, number: int) -> None:
-        check_node(self.graph.nodes[number], self.graph, self.facts)
+    return CompiledRegion(_NAME, attributes, heads)
 
 
-def _partition(heads: Heads, job: Job) -> Heads:
-    if unknown := sorted(set(job.options) - {DEDUP_OPTION}):
-        raise MXNetError(f"this backend has no options, but was given {', '.join(unknown)}")
-    openvino()  # if it is missing, say so now and not at the first run
-    return _Strategy(heads, job).partition()
+def _partition(heads: Heads, job: Any) -> Heads:
+    from .backend import partition
+
+    return partition(heads, job, _registry.builtins[_NAME])
 
 
 def register() -> None:
-    _registry.register([DEFINITION])
-    _registry.builtins[OPERATOR_NAME] = DEFINITION
+    description = "Runs a region that OpenVINO compiles. It cannot be called directly."
+    _registry.builtins[_NAME] = _registry.Definition(_NAME, NeedsGraph(_region), description)
+    _registry.register([_registry.builtins[_NAME]])
     for name in ("openvino", "ngraph"):  # nGraph now lives inside OpenVINO
         backends.registered[name] = backends.builtins[name] = backends.Backend(name, _partition)

@@ -11,9 +11,8 @@ from ... import _core
 from ..._dtypes import DENSE
 from ..._locks import Lock
 from ...ndarray import NDArray
-from ...symbol._graph import Graph
+from ...symbol._graph import Graph, Heads
 from ...symbol._program import infer_specs
-from ..cutting import Heads
 from ..job import Facts
 from ..operator import IN_TRAINING, SubgraphOperator
 from ..partition import Unsupported
@@ -21,7 +20,6 @@ from .bounds import NOT_ORDINARY, ORDINARY, is_ordinary
 from .package import compile_model, is_forked, openvino
 from .translation import check_node, translate, weight_inputs
 
-OPERATOR_NAME = "_openvino_subgraph"
 IN_A_FORK = "this process was forked from one that had started OpenVINO, whose threads do not survive that"
 
 # A region keeps its models for this many sets of shapes.
@@ -106,8 +104,8 @@ class CompiledRegion(SubgraphOperator):
 
     backend_writes_states = False
 
-    def __init__(self, attributes: Mapping[str, str], heads: Heads) -> None:
-        super().__init__(OPERATOR_NAME, attributes, heads)
+    def __init__(self, name: str, attributes: Mapping[str, str], heads: Heads) -> None:
+        super().__init__(name, attributes, heads)
         self._weights = weight_inputs(self.graph)
         self._variants = functools.lru_cache(MOST_SHAPE_SETS)(functools.partial(_examine, self.graph))
 
