@@ -35,4 +35,4 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_BUILD_TYPE STREQUAL "Release")
   target_link_options(_core PRIVATE -flto=auto)
 endif()
 
-install(TARGETS _core DESTINATION opsmith)
+install(TARGETS _core DESTINATION opsmith/_base)

@@ -20,8 +20,9 @@ WHEEL_FOLDER = ROOT / ".nox" / "wheel"
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin, and each core has a test to run
 MXNET_REQUIREMENTS = ("mxnet==1.9.1", "numpy==1.23.5", "scipy==1.11.4")
 SANITIZED_TESTS = (
-    *(f"tests/{folder}" for folder in ("ndarray", "symbol", "library", "backend", "abi", "errors")),
-    "tests/interop/test_dlpack_capsules.py",
+    *(f"tests/{folder}" for folder in ("autodiff", "symbol", "library", "backend", "abi", "errors")),
+    *(f"tests/ndarray/test_{name}.py" for name in ("arrays", "dlpack_capsules", "params")),
+    "tests/graph/test_inference.py",
     "--ignore=tests/library/test_notebooks.py",
     # The sanitizer keeps freed memory aside, and a fork may inherit its allocator's lock.
     *("-m", "not measures_memory", "-k", "not test_a_fork_while_threads_are_running"),
@@ -117,11 +118,12 @@ def bench(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Check style and types, in Python, C++ and CUDA."""
+    """Check style, types and layers, in Python, C++ and CUDA."""
     install_once(session, "requirements", requirements("lint"))
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports", env={"PYTHONPATH": "src"})
     folders = [path for path in ROOT.glob("[!._]*") if path.is_dir() and path.name not in ("build", "dist")]
     sources = [path for path in files_under(folders) if path.suffix in (".cc", ".cpp", ".h", ".cu", ".cuh")]
     if sources:

@@ -2,7 +2,7 @@ import itertools
 from xml.etree import ElementTree
 
 import opsmith as mx
-from opsmith._drawing import picture_of
+from opsmith._graph.drawing import picture_of
 
 SVG = "{http://www.w3.org/2000/svg}"
 

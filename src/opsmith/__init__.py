@@ -20,8 +20,9 @@ The rest only uses these, and can be read in any order: ``_checker/`` looks for 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from . import _operators, _settings, autograd, context, ndarray, random
+from . import _builtins, autograd, context, ndarray, random
 from . import ndarray as nd
+from ._base import settings
 from .base import MXNetError
 from .context import Context, cpu, current_context, gpu
 
@@ -75,8 +76,8 @@ _LAZY = {
     "viz": "viz",
 }
 
-_settings.apply_thread_count()
-_operators.register_builtins()
+settings.apply_thread_count()
+_builtins.register_builtins()
 
 
 def __getattr__(name: str) -> Any:

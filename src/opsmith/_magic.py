@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from . import _cache, _registry
+from ._ops import registry
 from .base import MXNetError
-from .library import build
+from .library import _cache, build
 from .library._load import open_library, register_library
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def opsmith(line: str, cell: str) -> None:
         lines = f"{type(error).__name__}: {error}".splitlines()
         vars(error)["_render_traceback_"] = lambda: lines
         raise
-    names = [f"mx.nd.{_registry.python_path(name)}" for name in library.operators]
+    names = [f"mx.nd.{registry.python_path(name)}" for name in library.operators]
     names += [f"backend {name}" for name in library.backends]
     print(f"Loaded {', '.join(names)}" if names else "Compiled; the cell registers no operators")
 

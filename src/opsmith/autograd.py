@@ -18,9 +18,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from . import _core, _tape
-from ._backprop import Request, Sink, backpropagate, filled_like, head_gradients, parse_request
-from ._wording import counted
+from ._autodiff import tape
+from ._autodiff.backprop import Request, Sink, backpropagate, filled_like, head_gradients, parse_request
+from ._base import _core
+from ._base.wording import counted
 from .base import MXNetError
 
 if TYPE_CHECKING:
@@ -129,10 +130,10 @@ def mark_variables(
         if (array.shape, array._dtype) != (buffer.shape, buffer._dtype):
             raise MXNetError(f"the gradient of {array._summary} cannot be kept in {buffer._summary}")
     for array, buffer, request in zip(arrays, buffers, requests, strict=True):
-        if isinstance(array._mark, _tape.Variable):
+        if isinstance(array._mark, tape.Variable):
             array._mark.sink = Sink(buffer, request)  # calls that are recorded already point to this mark
         else:
-            array._mark = _tape.Variable(Sink(buffer, request))
+            array._mark = tape.Variable(Sink(buffer, request))
 
 
 def _differentiate(
@@ -144,13 +145,13 @@ def _differentiate(
 ) -> None:
     """Without `sinks`, the gradients go where the variables were told to keep them."""
     arrays = _as_arrays("heads", heads)
-    records, variables = _tape.history(arrays)
+    records, variables = tape.history(arrays)
     gradients = head_gradients(arrays, None if head_grads is None else _as_list(head_grads))
     if sinks is None:
         sinks = {
             variable: variable.sink for variable in variables if variable.sink.request is not Request.null
         }
-    seeds = [(_tape.key_of(array), gradient) for array, gradient in zip(arrays, gradients, strict=True)]
+    seeds = [(tape.key_of(array), gradient) for array, gradient in zip(arrays, gradients, strict=True)]
     with pause(training):
         backpropagate([record.step for record in records if record.step], seeds, sinks, training)
     if not retain_graph:
@@ -189,7 +190,7 @@ def grad(
     if create_graph:
         raise MXNetError("create_graph=True is not supported: operators have no second derivatives")
     arrays = _as_arrays("variables", variables)
-    keys = [_tape.key_of(array) for array in arrays]
+    keys = [tape.key_of(array) for array in arrays]
     if None in keys:
         raise MXNetError(
             f"variable {keys.index(None)} was not followed: call attach_grad() on it before recording"

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Self
 
-from . import _core
+from ._base import _core
 from .base import MXNetError
 
 __all__ = ["Context", "cpu", "current_context", "gpu", "num_gpus"]

@@ -5,18 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _core, _settings, autograd
-from ._backprop import Request, Sink, head_gradients, parse_request
-from ._dtypes import DTYPES, STYPES
-from ._subgraph import backends
-from ._tape import is_followed, made_without_record
-from ._wording import explained, quoted
+from . import autograd
+from ._autodiff.backprop import Request, Sink, head_gradients, parse_request
+from ._autodiff.tape import is_followed, made_without_record
+from ._base import _core, settings
+from ._base.dtypes import DTYPES, STYPES
+from ._base.wording import explained, quoted
+from ._graph.inference import Shape
+from ._graph.program import Program
+from ._partition import backends
 from .base import MXNetError
 from .context import Context, _context_of, _device_of
 from .ndarray import NDArray, zeros
 from .ndarray._dlpack import as_ndarray, is_array
-from .symbol._inference import Shape
-from .symbol._program import Program
 
 if TYPE_CHECKING:
     from .symbol import Symbol
@@ -80,7 +81,7 @@ def _with_chosen_backend(
     symbol: "Symbol", args: Mapping[str, NDArray], aux: Mapping[str, NDArray]
 ) -> "Symbol":
     """MXNET_SUBGRAPH_BACKEND names a partitioner to apply to every symbol that is bound."""
-    backend = _settings.SUBGRAPH_BACKEND.read()
+    backend = settings.SUBGRAPH_BACKEND.read()
     if backend in ("", "NONE"):
         return symbol
     with explained("MXNET_SUBGRAPH_BACKEND: "):

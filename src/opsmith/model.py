@@ -6,9 +6,10 @@ The epoch is written with four digits, as in ``resnet-0000.params``.
 import os
 from collections.abc import Mapping
 
-from ._formats import files, json_writing, params, saved_graph
+from ._base import files
+from ._graph import json_writing, saved_graph
 from .base import MXNetError
-from .ndarray import NDArray
+from .ndarray import NDArray, _params
 from .symbol import Symbol, load
 
 __all__ = ["load_checkpoint", "save_checkpoint"]
@@ -24,7 +25,7 @@ def load_checkpoint(
     """Read both files. Returns the symbol, a dict of its arguments, and a dict of its auxiliary states."""
     symbol_path, params_path = _paths(prefix, epoch)
     symbol = load(symbol_path)
-    arguments, states = params.load_model(params_path)
+    arguments, states = _params.load_model(params_path)
     for name in symbol.list_auxiliary_states():
         if name in arguments and name not in states:  # the file has no prefixes
             states[name] = arguments.pop(name)
@@ -50,11 +51,11 @@ def save_checkpoint(
     arrays = {f"arg:{name}": array for name, array in arg_params.items()}
     arrays |= {f"aux:{name}": array for name, array in aux_params.items()}
     if symbol is None:
-        files.save({params_path: params.writer(arrays)})
+        files.save({params_path: _params.writer(arrays)})
     elif _holds(symbol_path, symbol):  # every epoch stays loadable throughout
-        files.save({params_path: params.writer(arrays), symbol_path: json_writing.writer(symbol._heads)})
+        files.save({params_path: _params.writer(arrays), symbol_path: json_writing.writer(symbol._heads)})
     else:
-        files.save_pair(symbol_path, json_writing.writer(symbol._heads), params_path, params.writer(arrays))
+        files.save_pair(symbol_path, json_writing.writer(symbol._heads), params_path, _params.writer(arrays))
 
 
 def _holds(path: str, symbol: Symbol) -> bool:

@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from . import _registry
-from ._operators import custom
+from ._builtins import custom
+from ._ops import registry
 from .base import MXNetError, NoBackward
 from .context import Context
 from .ndarray import NDArray, array
@@ -132,4 +132,4 @@ def register(reg_name: str) -> Callable[[_PropClass], _PropClass]:
 
 def get_all_registered_operators() -> list[str]:
     """The names of all built-in and loaded operators, aliases included."""
-    return sorted(name for name in _registry.operators if ":" not in name)
+    return sorted(name for name in registry.operators if ":" not in name)

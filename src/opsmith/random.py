@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Literal
 
-from . import _core
+from ._base import _core
 from .context import Context, _device_of
 from .ndarray.random import normal, randn, uniform
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _core, ndarray
+from . import ndarray
+from ._base import _core
 from .context import Context, current_context
-from .executor import _by_name, _requests
+from .executor import Requests, _by_name, _requests
 from .ndarray import NDArray
 from .symbol import Symbol
-from .symbol._symbol import Requests
 
 __all__ = [
     "almost_equal",

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy.typing as npt
 
-from ._drawing import draw, picture_of
-from ._drawing.picture import FILLS
-from ._dtypes import dtype_name
+from ._base.dtypes import dtype_name
+from ._graph.drawing import draw, picture_of
+from ._graph.drawing.picture import FILLS
+from ._graph.inference import infer_dtypes
 from .base import MXNetError
 from .ndarray._array import ShapeLike
 from .symbol import Symbol
-from .symbol._inference import infer_dtypes
 
 if TYPE_CHECKING:
     import graphviz

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import opsmith as mx
-from opsmith import _core
+from opsmith._base import _core
 from opsmith.test_utils import check_numeric_gradient, check_symbolic_backward, check_symbolic_forward
 
 HERE = Path(__file__).parent

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 import opsmith as mx
-from opsmith import _registry
+from opsmith._ops import registry
 from opsmith.library._load import open_library
 
 ROOT = Path(__file__).parents[2]
-BUILT_INS = list(dict.fromkeys(definition.name for definition in _registry.builtins.values()))
+BUILT_INS = list(dict.fromkeys(definition.name for definition in registry.builtins.values()))
 EXAMPLES = sorted([*ROOT.glob("lib_custom_op/*.cc"), *ROOT.glob("tutorials/*_op.cc")])
 
 # The attributes to check an operator with, once for each entry. One that needs some and is missing here
@@ -60,7 +60,7 @@ def placed(definition):
     graph = mx.sym.exp(mx.sym.relu(mx.sym.var("a") + mx.sym.var("b")))
     fused = graph.optimize_for(PARTITIONERS[definition.name])
     assert fused._heads[0].node.op.name == definition.name
-    return _registry.Definition(definition.name, lambda attributes: fused._heads[0].node.op)
+    return registry.Definition(definition.name, lambda attributes: fused._heads[0].node.op)
 
 
 def assert_passes(check, definition):
@@ -82,7 +82,7 @@ def assert_passes(check, definition):
 
 @pytest.mark.parametrize("name", BUILT_INS)
 def test_built_in(check, name):
-    assert_passes(check, _registry.builtins[name])
+    assert_passes(check, registry.builtins[name])
 
 
 @pytest.mark.parametrize("source", EXAMPLES, ids=lambda path: path.name)

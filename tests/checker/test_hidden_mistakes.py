@@ -7,7 +7,7 @@ import pytest
 
 import opsmith as mx
 from opsmith._checker.attributes import other_values
-from opsmith._registry import Parameter
+from opsmith._ops.registry import Parameter
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -51,9 +51,9 @@ def test_odd_and_large_sizes_are_tried(check, example):
 
 def test_the_callers_arrays_and_random_states_stay_as_they_are():
     x = mx.nd.array([-1, 2])
-    fingerprint = mx._core.random_fingerprint(0)
+    fingerprint = mx._base._core.random_fingerprint(0)
     assert not mx.check("ck_change_input", x)
-    assert x.asnumpy().tolist() == [-1, 2] and mx._core.random_fingerprint(0) == fingerprint
+    assert x.asnumpy().tolist() == [-1, 2] and mx._base._core.random_fingerprint(0) == fingerprint
 
 
 def test_checks_may_run_side_by_side():

@@ -7,8 +7,8 @@ from bs4 import BeautifulSoup
 PAGE = """
 # Limits
 
-{limit}`_formats.params.MOST_ARRAYS`, {limit}`_formats.saved_graph.MOST_BYTES`,
-{limit}`_core.MOST_IDLE_GPU_BYTES`
+{limit}`ndarray._params.MOST_ARRAYS`, {limit}`_graph.saved_graph.MOST_BYTES`,
+{limit}`_base._core.MOST_IDLE_GPU_BYTES`
 
 ```{settings}
 ```

@@ -249,7 +249,7 @@ class OrdinaryCalls:
     def test_a_fork_while_threads_are_running(self, library):
         script = """
             import os, signal, threading
-            mx._core.set_thread_count(4)
+            mx._base._core.set_thread_count(4)
             large, stop = mx.nd.ones(200_000), threading.Event()
 
             def compute():

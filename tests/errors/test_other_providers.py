@@ -5,7 +5,8 @@ import pytest
 
 import opsmith as mx
 from errors.ordinary_calls import differentiate, error_of
-from opsmith import _core, _registry
+from opsmith._base import _core
+from opsmith._ops import registry
 
 STEPS = {
     "infer_shape": "shape inference",
@@ -103,5 +104,5 @@ def test_forward_can_be_asked_to_add(name, onto_input):
     values = np.array([[1, 2], [3, 4]], np.float32)
     x = mx.nd.array(values)
     out = x if onto_input else x.copy()
-    _core.run_forward(_registry.builtins[name].configure({}), _core.Call([x], [out], requests=[3]))
+    _core.run_forward(registry.builtins[name].configure({}), _core.Call([x], [out], requests=[3]))
     np.testing.assert_array_equal(out.asnumpy(), values + getattr(np, name)(values))

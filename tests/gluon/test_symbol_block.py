@@ -263,7 +263,7 @@ def test_mistakes(mistake, message):
 
 
 # Backends. This stands in for one, so as to see exactly what a block hands over. Real ones are in
-# tests/subgraph.
+# tests/partition.
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ def test_values_go_there_and_back(gpu, dtype, shape):
 def test_the_runtimes_kernels_fill_and_add(gpu, dtype):
     values = np.random.default_rng(0).uniform(0, 120, 1000).astype(dtype)
     total = mx.nd.full(1002, 99, gpu, dtype)
-    mx._core.accumulate(total[1:-1], mx.nd.array(values, gpu, dtype))
+    mx._base._core.accumulate(total[1:-1], mx.nd.array(values, gpu, dtype))
     assert_array_equal(total.asnumpy(), [99, *(values + np.array(99, dtype)), 99])
 
 

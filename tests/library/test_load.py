@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import opsmith as mx
-from opsmith import _registry
+from opsmith._ops import registry
 from opsmith.library import build, load
 
 ZERO = mx.nd.zeros(1)
@@ -97,7 +97,7 @@ def test_replacing_a_built_in_warns_and_leaves_arithmetic_alone(write_operator):
     try:
         assert (mx.nd.square(ZERO).asscalar(), ZERO.square().asscalar()) == (5, 0)
     finally:
-        _registry.unregister("square")
+        registry.unregister("square")
     assert mx.nd.square(ZERO).asscalar() == 0
 
 

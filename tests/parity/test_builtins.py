@@ -7,7 +7,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from opsmith import _registry
+from opsmith._ops import registry
 from parity import cases
 from parity.harness import ScenarioError, assert_same
 from parity.scenarios import custom, operators
@@ -31,7 +31,7 @@ def python_operator(mxnet, ours):
 
 
 def test_every_builtin_has_a_case():
-    names = {definition.name for definition in _registry.builtins.values()}
+    names = {definition.name for definition in registry.builtins.values()}
     names.discard("_openvino_subgraph")  # ours alone: MXNet has nothing to compare it with
     assert names - set(CASES) == set(), "list calls of these in a module of tests/parity/cases"
 
@@ -52,7 +52,7 @@ def test_operator(name, way, mxnet, ours):
 def test_every_attribute_has_a_case():
     untried = {}
     for name, listed in CASES.items():
-        definition = _registry.builtins[name]
+        definition = registry.builtins[name]
         declared = {attribute.name for attribute in definition.attributes or ()} - {
             definition.count_attribute
         }
@@ -65,7 +65,7 @@ def test_arguments_come_in_mxnets_order(mxnet):
     names = [name for name in CASES if name != "Custom"]
     theirs = mxnet.run(operators.argument_names, names)
     for name in names:
-        definition = _registry.builtins[name]
+        definition = registry.builtins[name]
         order = [parameter.name for parameter in (*(definition.inputs or ()), *definition.attributes)]
         shared = set(order) & set(theirs[name])
         assert [word for word in order if word in shared] == [
@@ -80,7 +80,7 @@ def test_pythons_operators(dtype, mxnet, ours):
 
 
 def test_every_alias_names_the_same_operator_in_mxnet(mxnet):
-    aliases = {name: found.name for name, found in _registry.builtins.items() if name != found.name}
+    aliases = {name: found.name for name, found in registry.builtins.items() if name != found.name}
     # In MXNet these are older or CUDA-only operators of their own. We run them as their successors.
     for name in ("CuDNNBatchNorm", "BatchNorm_v1", "Convolution_v1"):
         del aliases[name]

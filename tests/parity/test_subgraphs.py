@@ -7,7 +7,7 @@ from parity.harness import EXAMPLES, TESTS, assert_same
 from parity.scenarios import subgraphs, zoo
 from parity.scenarios.subgraphs import chain, convolutional, elementwise
 
-SOURCES = [EXAMPLES / "subgraph_lib.cc", EXAMPLES / "pass_lib.cc", TESTS / "subgraph/probes.cc"]
+SOURCES = [EXAMPLES / "subgraph_lib.cc", EXAMPLES / "pass_lib.cc", TESTS / "partition/probes.cc"]
 
 
 @pytest.fixture(scope="module", params=["our_header", "wheel_header"])

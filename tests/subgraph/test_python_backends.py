@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import opsmith as mx
-from subgraph.graphs import assert_same_results, forward, random_arrays, regions
+from partition.graphs import assert_same_results, forward, random_arrays, regions
 
 x = mx.sym.var("x")
 

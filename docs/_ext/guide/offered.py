@@ -33,8 +33,8 @@ def _table(headings: str, rows: Mapping[str, Iterable[str]]) -> str:
 
 def _lists() -> dict[str, str]:
     import opsmith
-    from opsmith import _registry
     from opsmith._as_mxnet import our_module
+    from opsmith._ops import registry
 
     modules = {name: our_module(f"mxnet.{name}") for name in MXNET_MODULES}
     contents = {f"mx.{name}": module.__all__ for name, module in modules.items() if module}
@@ -45,7 +45,7 @@ def _lists() -> dict[str, str]:
     return {
         "modules": _table("Module | Names", contents),
         "methods": _table("Class | Methods and properties", methods),
-        "operators": _names(map(_registry.python_path, _registry.builtins)),
+        "operators": _names(map(registry.python_path, registry.builtins)),
         "missing-modules": _names(name for name, module in modules.items() if not module),
     }
 

@@ -12,10 +12,11 @@ from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective, SphinxRole
 from sphinx.util.typing import ExtensionMetadata
 
-from opsmith import _registry, _settings
+from opsmith._base import settings
 from opsmith._cli import main
-from opsmith._registry import Definition, python_path
-from opsmith._signatures import signature
+from opsmith._ops import registry
+from opsmith._ops.registry import Definition, python_path
+from opsmith._ops.signatures import signature
 
 from .gate import generated_block
 
@@ -44,7 +45,7 @@ class BuiltInOperators(SphinxDirective):
     required_arguments = 1
 
     def run(self) -> list[nodes.Node]:
-        definitions = sorted(set(_registry.builtins.values()), key=lambda d: python_path(d.name).lower())
+        definitions = sorted(set(registry.builtins.values()), key=lambda d: python_path(d.name).lower())
         wants_internal = self.arguments[0] == "internal"
         chosen = [d for d in definitions if python_path(d.name).startswith("_internal.") == wants_internal]
         document = new_document(self.get_source_info()[0], self.state.document.settings)
@@ -75,7 +76,7 @@ class Settings(SphinxDirective):
     """``{settings}``: each environment variable that the runtime reads."""
 
     def run(self) -> list[nodes.Node]:
-        variables = [value for value in vars(_settings).values() if isinstance(value, _settings.Setting)]
+        variables = [value for value in vars(settings).values() if isinstance(value, settings.Setting)]
         entries = [
             f"`{name}`\n: {meaning}" + (f" The default is `{default}`." if default else "")
             for name, default, meaning in variables
@@ -84,7 +85,7 @@ class Settings(SphinxDirective):
 
 
 class Limit(SphinxRole):
-    """``{limit}`_core.MOST_IDLE_BYTES```: the value of one of the runtime's constants."""
+    """``{limit}`_base._core.MOST_IDLE_BYTES```: the value of one of the runtime's constants."""
 
     def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
         value: int = pkgutil.resolve_name(f"opsmith.{self.text}")

@@ -16,10 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core, _registry
-from .._arguments import attribute_texts
-from .._dtypes import DENSE, DTYPES, dtype_code
-from .._registry import Definition, failure
+from .._base import _core
+from .._base.dtypes import DENSE, DTYPES, dtype_code
+from .._ops import registry
+from .._ops.arguments import attribute_texts
+from .._ops.registry import Definition, failure
 from ..ndarray._dlpack import as_ndarray, is_array
 from . import worker
 from .cases import Array, Case, Dims
@@ -51,7 +52,7 @@ def check(op: object, /, *inputs: Any, **attrs: Any) -> Report:
 
 def make_job(op: object, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Job:
     """Check the arguments of `check`, and put them into a form that can be sent to the child."""
-    definition = _registry.resolve(op)
+    definition = registry.resolve(op)
     inputs, attrs = _with_named_inputs(definition, inputs, keywords)
     attributes = attribute_texts(definition, attrs, len(inputs))
     if definition.count_attribute and definition.count_attribute not in attrs:

@@ -6,8 +6,8 @@ Defaults hide mistakes: a backward that forgets a factor is right while the fact
 import re
 from collections.abc import Sequence
 
-from .._operators.attributes import BOOL, SHAPE
-from .._registry import Parameter
+from .._ops.attributes import BOOL, SHAPE
+from .._ops.registry import Parameter
 
 
 def other_values(attribute: Parameter) -> list[list[str]]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from .._dtypes import DENSE, DTYPES, FLOATS, ROW_SPARSE, STYPES, dtype_code
+from .._base.dtypes import DENSE, DTYPES, FLOATS, ROW_SPARSE, STYPES, dtype_code
 
 Array = npt.NDArray[Any]
 Dims = tuple[int, ...]

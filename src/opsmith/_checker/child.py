@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from multiprocessing import Pipe
 from typing import IO, Any, NamedTuple, Self
 
-from .. import _settings
+from .._base import settings
 from . import faults
 from .mistakes import Mistake, Outcome, Symptom
 from .rig import PROGRESS_BYTES
@@ -38,7 +38,7 @@ class Child:
     """The process starts with the first experiment, and again after each that ends it."""
 
     def __init__(self) -> None:
-        self._timeout = _settings.check_timeout()
+        self._timeout = settings.check_timeout()
         self._resources = ExitStack()
         self.is_running = False
         self.is_tainted = False  # its memory may be damaged

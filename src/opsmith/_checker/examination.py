@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
-from .._dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
-from .._wording import listed
+from .._base.dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
+from .._base.wording import listed
 from . import dtypes, gradient, history, memory, requests, worker
 from .attributes import other_values
 from .cases import DOMAINS, SPECIAL_VALUES, USUAL_DOMAIN, WIDE_DOMAIN, Case, Codes, made_up

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from .. import _core
-from .._wording import counted
+from .._base import _core
+from .._base.wording import counted
 from .mistakes import Mistake, Symptom, array_title
 
 # System libraries, and the places of headers that are not the operator's own.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._dtypes import DENSE
+from .._base.dtypes import DENSE
 from ..base import MXNetError
 from .cases import Array, Case
 from .mistakes import Mistake, Outcome, Symptom

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import repeat
 
-from .. import _core
+from .._base import _core
 from ..base import MXNetError
 from .cases import Case
 from .mistakes import Mistake, Outcome, Symptom

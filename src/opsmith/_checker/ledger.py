@@ -1,6 +1,6 @@
 """Keeps what the experiments on one operator have shown, and writes the report."""
 
-from .._wording import counted
+from .._base.wording import counted
 from .mistakes import CHECKS, Mistake, Outcome, Symptom
 from .report import Check, Finding, Report
 

@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._wording import counted
+from .._base.wording import counted
 
 WIDTH = 88
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .. import _core
-from .._backprop import Request
+from .._autodiff.backprop import Request
+from .._base import _core
 from ..ndarray import NDArray
 from .cases import Array, Case
 from .mistakes import Mistake, Outcome, Symptom

@@ -10,10 +10,10 @@ from itertools import count
 
 import numpy as np
 
-from .. import _core
-from .._backprop import Request
-from .._dtypes import DENSE, dtype_code
-from .._registry import Definition
+from .._autodiff.backprop import Request
+from .._base import _core
+from .._base.dtypes import DENSE, dtype_code
+from .._ops.registry import Definition
 from ..base import MXNetError, NoBackward
 from ..ndarray import NDArray
 from .cases import Array, Case

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice, product
 from math import prod
 
-from .. import _core
-from .._dtypes import CSR, DENSE, DTYPES, FLOAT32, INT32, INT64, ROW_SPARSE, UNKNOWN, dtype_name
+from .._base import _core
+from .._base.dtypes import CSR, DENSE, DTYPES, FLOAT32, INT32, INT64, ROW_SPARSE, UNKNOWN, dtype_name
 from ..base import MXNetError
 from .cases import Codes, Dims
 from .mistakes import Mistake, Outcome, Symptom

@@ -8,7 +8,7 @@ from itertools import product
 from math import prod
 from typing import NoReturn
 
-from .._wording import counted
+from .._base.wording import counted
 from . import search
 from .cases import Codes, Dims
 from .ledger import Ledger

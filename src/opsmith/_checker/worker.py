@@ -17,8 +17,9 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from .. import _core, _registry
-from .._registry import Definition, Parameter
+from .._base import _core
+from .._ops import registry
+from .._ops.registry import Definition, Parameter
 from ..base import MXNetError
 from ..library import Library
 from ..library._load import open_library
@@ -52,8 +53,8 @@ def pack(value: object) -> bytes:
 def pack_registry() -> PackedRegistry:
     """The operators that were added to this process, since the one under test may call them."""
     packed = {}
-    for name, definition in list(_registry.operators.items()):
-        if definition is not _registry.builtins.get(name):
+    for name, definition in list(registry.operators.items()):
+        if definition is not registry.builtins.get(name):
             with suppress(pickle.PicklingError, TypeError):
                 unpack = functools.partial(_create_packed, pack(definition))
                 packed[name] = vars(definition) | {"create": unpack, "library": None}
@@ -68,8 +69,8 @@ def _create_packed(packed: bytes, attributes: Mapping[str, str]) -> _core.Operat
 def _adopt_registry(packed: PackedRegistry) -> None:
     """Nothing is unpacked or loaded until it is used."""
     for name, fields in packed.items():
-        _registry.operators[name] = Definition(**fields)
-        _registry.announce(name)
+        registry.operators[name] = Definition(**fields)
+        registry.announce(name)
 
 
 @dataclass

@@ -6,15 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from .._formats import files, json_reading, params, saved_graph
-from .._formats.saved_graph import UNMARKED_VERSION, SavedGraph
-from .._operators.attributes import SHAPE
-from .._wording import counted, listed
+from .._base import files
+from .._base.wording import counted, listed
+from .._graph import json_reading, saved_graph
+from .._graph.inference import infer_shapes
+from .._graph.nodes import Entry, Graph, Node
+from .._graph.saved_graph import UNMARKED_VERSION, SavedGraph
+from .._ops.attributes import SHAPE
 from ..base import MXNetError
 from ..gluon._running import unread_labels
-from ..ndarray import NDArray
-from ..symbol._graph import Entry, Graph, Node
-from ..symbol._inference import infer_shapes
+from ..ndarray import NDArray, _params
 
 # Nothing in a symbol says which variables are inputs. Those that are not in the .params file are, unless
 # they are named as MXNet names parameters.
@@ -65,7 +66,7 @@ def _latest_params(symbol_path: Path) -> Path | None:
 
 
 def _describe_arrays(path: Path) -> Iterator[str]:
-    contents = params.load(path)
+    contents = _params.load(path)
     arrays = contents if isinstance(contents, dict) else {str(index): x for index, x in enumerate(contents)}
     size = sum(array.size for array in arrays.values() if array is not None)
     yield f"{path.name}: {counted(size, 'value')} in {counted(len(arrays), 'array')}"
@@ -81,7 +82,7 @@ def _array_text(array: NDArray | None) -> str:
 def _describe_model(path: Path, params_path: Path | None) -> Iterator[str]:
     with files.reading(path) as (file, size):
         saved = saved_graph.parse(saved_graph.read_text(file, size))
-    arguments, states = params.load_model(params_path) if params_path else ({}, {})
+    arguments, states = _params.load_model(params_path) if params_path else ({}, {})
     arrays = arguments | states
     graph, problems = _try_loading(saved, arrays)
 

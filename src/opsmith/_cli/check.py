@@ -10,8 +10,8 @@ from .._checker import Report, worker
 from .._checker.child import Child
 from .._checker.examination import examine
 from .._checker.session import Job
-from .._operators.attributes import SHAPE
-from .._registry import python_path
+from .._ops.attributes import SHAPE
+from .._ops.registry import python_path
 from ..base import MXNetError
 from ..library import build
 from ..library._flags import SOURCE_SUFFIXES

@@ -4,7 +4,8 @@ import shlex
 
 import click
 
-from .. import __version__, _core, _settings, library
+from .. import __version__, library
+from .._base import _core, settings
 
 
 @click.command("config")
@@ -24,8 +25,8 @@ def command(item: str | None) -> None:
         "version": __version__,
         "include-dir": library.include_dir(),
         "cxxflags": shlex.join(["-std=c++17", "-O3", "-shared", "-fPIC", f"-I{library.include_dir()}"]),
-        "compiler": _settings.COMPILER.read(),
-        "cache-dir": _settings.cache_dir(),
+        "compiler": settings.COMPILER.read(),
+        "cache-dir": settings.cache_dir(),
         "threads": _core.thread_count(),
     }
     click.echo(values[item] if item else "\n".join(f"{key:<12}{value}" for key, value in values.items()))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from .._registry import Definition, python_path
-from .._signatures import signature
-from .._wording import counted
+from .._base.wording import counted
+from .._ops.registry import Definition, python_path
+from .._ops.signatures import signature
 from ..base import MXNetError
 from ..library._load import load, open_library
 from ._model_report import is_model_file, report

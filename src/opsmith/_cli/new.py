@@ -10,8 +10,9 @@ from string import Template
 
 import click
 
-from .. import _registry, library
-from .._namespaces import is_reserved
+from .. import library
+from .._ops import registry
+from ..library._load import is_reserved
 
 # Each file's name ends in .in, so that no tool takes a template for the real thing.
 _TEMPLATES = Path(__file__).parent / "starter"
@@ -28,7 +29,7 @@ def _checked_name(folder: Path) -> str:
         problem = "it is a keyword of Python"
     elif name in sys.stdlib_module_names or name in _PACKAGES_IN_USE:
         problem = f"it would clash with the Python module {name}"
-    elif name in _registry.builtins or is_reserved(name):
+    elif name in registry.builtins or is_reserved(name):
         problem = f"Opsmith has something of that name already; try my_{name}"
     else:
         return name

@@ -7,17 +7,18 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, overload
 
 from cachetools import LRUCache
 
-from .. import _core, autograd
-from .._dtypes import DTYPES, UNKNOWN
-from .._locks import Lock
-from .._wording import quoted
+from .. import autograd
+from .._base import _core
+from .._base.dtypes import DTYPES, UNKNOWN
+from .._base.locks import Lock
+from .._base.wording import quoted
+from .._graph.inference import Shape, infer_dtypes, infer_shapes
 from ..base import MXNetError
 from ..context import Context, cpu
 from ..model import save_checkpoint
 from ..ndarray import NDArray, zeros
 from ..ndarray._dlpack import as_ndarray, is_array
 from ..symbol import Group, Symbol, load, var
-from ..symbol._inference import Shape, infer_dtypes, infer_shapes
 from ._parameter import Parameter, ParameterDict
 from ._running import Binding, run_recorded, substituted, unread_labels
 

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._backprop import parse_request
-from .._dtypes import DTYPES, FLOAT32, UNKNOWN
-from .._formats import params
-from .._wording import quoted
+from .._autodiff.backprop import parse_request
+from .._base import _core
+from .._base.dtypes import DTYPES, FLOAT32, UNKNOWN
+from .._base.wording import quoted
 from ..base import MXNetError
 from ..context import Context, _require_cpu
-from ..ndarray import NDArray, array, save, zeros
+from ..ndarray import NDArray, _params, array, save, zeros
 from . import _initializers
 from ._initializers import Initializer
 
@@ -189,7 +188,7 @@ class ParameterDict(Mapping[str, Parameter]):
         other arrays too. ``ctx`` must be the CPU.
         """
         _require_cpu(ctx, "a block runs")
-        arguments, states = params.load_model(filename)
+        arguments, states = _params.load_model(filename)
         saved = arguments | states
         missing = [name for name in self if name not in saved]
         extra = [name for name in saved if name not in self and name not in self._unused]

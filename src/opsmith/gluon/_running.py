@@ -4,12 +4,12 @@ import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .. import _core
-from .._tape import invoke
+from .._autodiff.tape import invoke
+from .._base import _core
+from .._graph.nodes import Entry, Graph
 from ..context import cpu
 from ..ndarray import NDArray
 from ..symbol import Symbol
-from ..symbol._graph import Entry, Graph
 
 
 class Binding:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .. import _registry
+from .._ops import registry
 
 if TYPE_CHECKING:
     from ._torch import TorchFunction
@@ -29,7 +29,7 @@ def to_torch(name: str | Callable[..., Any], *, training: bool | None = None) ->
     ``torch.library.opcheck`` takes the result as it is. To check a call with attributes, give it the three
     values that the result's ``registered_call(*inputs, **attributes)`` returns.
     """
-    definition = _registry.resolve(name)
+    definition = registry.resolve(name)
     from ._torch import TorchFunction
 
     return TorchFunction(definition, training)
@@ -51,7 +51,7 @@ def to_jax(name: str | Callable[..., Any], *, training: bool | None = None) -> C
     An operator has only a backward, so forward mode (``jax.jvp``, ``jax.jacfwd``) fails with JAX's own
     ``TypeError`` about ``custom_vjp``; use ``jax.vjp`` or ``jax.jacrev``.
     """
-    definition = _registry.resolve(name)
+    definition = registry.resolve(name)
     from ._jax import JaxFunction
 
     return JaxFunction(definition, training)

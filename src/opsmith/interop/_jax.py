@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .. import _core
-from .._dtypes import DENSE, DTYPES, FLOATS, dtype_name
-from .._registry import failure
+from .._base import _core
+from .._base.dtypes import DENSE, DTYPES, FLOATS, dtype_name
+from .._ops.registry import failure
 from ._jax_effects import TARGET, is_lone_call, new_ticket, ordered_call, wait_for_earlier_calls
 from ._kernels import BridgedFunction, Kernels, Spec, bind, kernels_for
 

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core, _registry
-from .._arguments import bind_arguments, wrong_input_count
-from .._backprop import Request, filled_like
-from .._dtypes import DENSE, DTYPES, FLOATS, dtype_name
-from .._registry import Definition, failure
-from .._signatures import docstring
+from .._autodiff.backprop import Request, filled_like
+from .._base import _core
+from .._base.dtypes import DENSE, DTYPES, FLOATS, dtype_name
+from .._ops import registry
+from .._ops.arguments import bind_arguments, wrong_input_count
+from .._ops.registry import Definition, failure
+from .._ops.signatures import docstring
 from ..base import MXNetError
 from ._labels import definition_of, label_of
 
@@ -128,7 +129,7 @@ class Kernels:
 
 
 kernels_for = lru_cache(maxsize=1024)(Kernels)
-_registry.observers.append(lambda name: kernels_for.cache_clear())  # `Custom` may mean a new class now
+registry.observers.append(lambda name: kernels_for.cache_clear())  # `Custom` may mean a new class now
 
 
 def bind(

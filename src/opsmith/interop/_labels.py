@@ -7,14 +7,15 @@ Where that may fit several definitions of one process, it ends in a mark that no
 
 import uuid
 
-from .. import _locks, _registry
-from .._cache import digest
-from .._registry import Definition
+from .._base import locks
+from .._ops import registry
+from .._ops.registry import Definition
 from ..base import MXNetError
+from ..library._cache import digest
 
 _PYTHON = "python"  # a class has no digest, so in another process only its name identifies it
 
-_lock = _locks.Lock()
+_lock = locks.Lock()
 _labels: dict[Definition, str] = {}
 _definitions: dict[str, Definition] = {}
 
@@ -22,7 +23,7 @@ _definitions: dict[str, Definition] = {}
 def _origin(definition: Definition) -> str:
     if definition.library is not None:
         return digest([definition.library._file.read_bytes()])
-    return "opsmith" if definition is _registry.builtins.get(definition.name) else _PYTHON
+    return "opsmith" if definition is registry.builtins.get(definition.name) else _PYTHON
 
 
 def label_of(definition: Definition) -> str:

@@ -14,8 +14,8 @@ from torch._library.effects import EffectType
 from torch.autograd.forward_ad import unpack_dual
 from torch.fx.experimental.symbolic_shapes import guard_scalar
 
-from .. import _locks
-from .._cache import digest
+from .._base import locks
+from ..library._cache import digest
 from . import _torch_kernels
 from ._kernels import BridgedFunction, Kernels, bind, kernels_for
 from ._labels import definition_of, label_of
@@ -28,7 +28,7 @@ Kernel = Callable[[Kernels, Tensors, Any], Tensors]  # the last argument is the 
 
 _VMAP_KEYS = DispatchKeySet(DispatchKey.FuncTorchVmapMode).add(DispatchKey.FuncTorchBatched)
 
-_lock = _locks.Lock()
+_lock = locks.Lock()
 _library = torch.library.Library("opsmith", "FRAGMENT")
 
 

@@ -14,7 +14,7 @@ import torch.utils.checkpoint
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.utils.module_tracker import ModuleTracker
 
-from .._cache import digest
+from ..library._cache import digest
 from ._kernels import Kernels
 
 if TYPE_CHECKING:

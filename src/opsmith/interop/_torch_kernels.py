@@ -7,8 +7,8 @@ import torch
 from torch.fx.experimental.symbolic_shapes import optimization_hint
 from torch.utils.dlpack import from_dlpack, to_dlpack  # type: ignore[attr-defined]
 
-from .. import _core
-from .._dtypes import dtype_name
+from .._base import _core
+from .._base.dtypes import dtype_name
 from ..ndarray._dlpack import as_ndarray
 from ._formulas import Values
 from ._kernels import Kernels

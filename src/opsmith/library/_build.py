@@ -12,9 +12,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import _cache, _settings
+from .._base import settings
 from ..base import BuildError
-from . import _cuda, _flags, _support
+from . import _cache, _cuda, _flags, _support
 from ._compiler import Compiler, files_read
 from ._flags import SOURCE_SUFFIXES
 from ._inputs import Inputs, Record
@@ -210,7 +210,7 @@ def build(*sources: str | os.PathLike[str], flags: Iterable[str | os.PathLike[st
 
     if job.messages:
         warnings.warn(f"the compiler warns:\n{_shortened(job.messages, paths).rstrip()}", stacklevel=2)
-    if log := _settings.BUILD_LOG.read():
+    if log := settings.BUILD_LOG.read():
         with Path(log).open("a") as stream:
             stream.write(json.dumps({"files": record.sources}) + "\n")
     return _cache.entry("libraries", record.product) / job.file_name

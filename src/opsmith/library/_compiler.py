@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .. import _settings
+from .._base import settings
 from ..base import BuildError
 
 # These change a build, and no compiler mentions them in its plan.
@@ -63,7 +63,7 @@ class Plan(NamedTuple):
 
 class Compiler:
     def __init__(self, command: str | None = None) -> None:
-        name, *arguments = shlex.split(command or _settings.COMPILER.read())
+        name, *arguments = shlex.split(command or settings.COMPILER.read())
         program = shutil.which(name)
         if program is None:
             raise BuildError(

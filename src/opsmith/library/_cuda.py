@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .. import _settings
+from .._base import settings
 from ..base import BuildError
 from . import _flags
 from ._compiler import Compiler, Plan
@@ -34,7 +34,7 @@ class Nvcc:
     """nvcc, with those of a build's flags that are its own. The rest are `host_flags`."""
 
     def __init__(self, host: Compiler, words: Sequence[str]) -> None:
-        command = _settings.CUDA_COMPILER.read()
+        command = settings.CUDA_COMPILER.read()
         if shutil.which(shlex.split(command)[0]) is None:
             raise BuildError(
                 f"a {SUFFIX} source needs CUDA's compiler, and {command!r} was not found. Install the CUDA "

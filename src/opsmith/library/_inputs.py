@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from stat import S_ISDIR
 
-from .. import _cache
+from . import _cache
 
 # For the hundreds of headers behind ours, pathlib would take longer than all the rest.
 # ruff: noqa: PTH113, PTH116, PTH118, PTH120, PTH122, PTH123, PTH208

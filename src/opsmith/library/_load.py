@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from .. import _cache, _core, _locks, _registry, _settings
-from .._namespaces import is_reserved
-from .._registry import Definition, Parameter
-from .._subgraph import backends
-from .._subgraph.extension import read_backends, subgraph_definition
+from .. import ndarray, symbol
+from .._base import _core, locks, settings
+from .._ops import registry
+from .._ops.namespaces import SUBMODULES
+from .._ops.registry import Definition, Parameter
+from .._partition import backends
 from ..base import MXNetError
-from . import _elf, _private_copy
+from . import _cache, _elf, _private_copy
 from ._build import origin
 
 
@@ -43,11 +43,6 @@ class Library:
     def __repr__(self) -> str:
         return f"<Library {self.path.name}: {self._summary}>"
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        from .._pickling import reduce_library
-
-        return reduce_library(self)
-
     @property
     def _summary(self) -> str:
         names = [*self.operators, *(f"backend {name}" for name in self.backends)]
@@ -66,6 +61,8 @@ def _extension_definition(
     extension: _core.ExtensionLibrary, index: int, registration: _core.ExtensionRegistration, library: Library
 ) -> Definition:
     if registration.is_subgraph_op:
+        from .._partition.extension import subgraph_definition  # most libraries need no partitioner
+
         return subgraph_definition(extension, index, library)
     create = partial(extension.configure, index)
     if registration.declaration is None:
@@ -89,13 +86,16 @@ def _read_contents(
         )
     definitions, graph_backends = [], []
     if is_backend:
-        definitions += _registry.backend_definitions(_core.BackendLibrary(shared_object), library)
+        definitions += registry.backend_definitions(_core.BackendLibrary(shared_object), library)
     if is_extension:
         extension = _core.ExtensionLibrary(shared_object)
         definitions += [
             _extension_definition(extension, *item, library) for item in enumerate(extension.registrations)
         ]
-        graph_backends = read_backends(extension, library)
+        if _core.read_partitioners(extension) or _core.read_passes(extension):
+            from .._partition.extension import read_backends
+
+            graph_backends = read_backends(extension, library)
 
     seen = set()
     for name in (name for definition in definitions for name in (definition.name, *definition.aliases)):
@@ -105,7 +105,7 @@ def _read_contents(
     return definitions, graph_backends
 
 
-_lock = _locks.Lock()
+_lock = locks.Lock()
 _opened: dict[tuple[Path, str], Library] = {}  # by path and content
 _current: dict[Path, Library] = {}  # the version last loaded from each origin
 
@@ -114,7 +114,7 @@ def _capture_output_under_ipython() -> None:
     """A notebook shows only what Python prints, so there the core has to pass on what C++ prints."""
     ipython = sys.modules.get("IPython")
     _core.capture_output(
-        ipython is not None and ipython.get_ipython() is not None and _settings.CAPTURE_OUTPUT.read() != "0"
+        ipython is not None and ipython.get_ipython() is not None and settings.CAPTURE_OUTPUT.read() != "0"
     )
 
 
@@ -143,12 +143,17 @@ def open_library(path: str | os.PathLike[str]) -> Library:
         raise MXNetError(f"cannot load {given}: {error}") from None
 
 
+def is_reserved(name: str) -> bool:
+    """Whether mx.nd or mx.sym uses the name for something that is no operator, such as `zeros`."""
+    return name in SUBMODULES or name in ndarray.__all__ or name in symbol.__all__
+
+
 def _clashes(library: Library) -> Iterator[str]:
     """A warning for each of the library's names that something other than its earlier version has."""
     file = library.path.name
     for definition in library._definitions:
         for name in (definition.name, *definition.aliases):
-            existing = _registry.operators.get(name)
+            existing = registry.operators.get(name)
             if existing is None:
                 if is_reserved(name):
                     yield f"{file}: Opsmith uses the name {name} itself, so the operator is mx.nd.op.{name}"
@@ -165,9 +170,9 @@ def _clashes(library: Library) -> Iterator[str]:
 
 def _unregister(library: Library) -> None:
     """Remove those of its operators and backends that no other library has replaced."""
-    for name, definition in list(_registry.operators.items()):
+    for name, definition in list(registry.operators.items()):
         if definition.library is library:
-            _registry.unregister(name)
+            registry.unregister(name)
     for backend in library._backends:
         if backends.registered.get(backend.name) is backend:
             backends.unregister(backend.name)
@@ -182,7 +187,7 @@ def register_library(library: Library) -> None:
             if previous := _current.get(library._origin):
                 _unregister(previous)
             _current[library._origin] = library
-        _registry.register(library._definitions)
+        registry.register(library._definitions)
         backends.registered.update({backend.name: backend for backend in library._backends})
 
 

@@ -9,8 +9,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from .. import _cache
-from . import _elf
+from . import _cache, _elf
 
 
 def _link_entries(source: Path, folder: Path, leave_out: str, is_wanted: Callable[[Path], bool]) -> None:

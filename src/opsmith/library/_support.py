@@ -13,8 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
-from .. import _cache
-from . import _flags
+from . import _cache, _flags
 from ._compiler import Compiler, files_read
 from ._inputs import Inputs, Record
 

@@ -7,10 +7,10 @@ storage type (see :attr:`NDArray.stype`), and ``out`` an array to fill in place 
 
 from typing import TYPE_CHECKING, Any
 
-from .._arithmetic import maximum, minimum, power
-from .._namespaces import Served as _Served
-from .._namespaces import expose_operators
+from .._ops.namespaces import Served as _Served
+from .._ops.namespaces import expose_operators
 from . import random, sparse
+from ._arithmetic import maximum, minimum, power
 from ._array import NDArray
 from ._creation import arange, array, empty, full, ones, waitall, zeros
 from ._dlpack import from_dlpack, from_numpy, to_dlpack_for_read, to_dlpack_for_write

@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast, overload
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core, _tape, autograd
-from .._arithmetic import OPERATIONS, Arithmetic, as_tuple
-from .._backprop import filled_like
-from .._dtypes import DENSE, DTYPES, STYPES, dtype_code, dtype_name, stype_code
-from .._operators.layout import reshaped
+from .. import autograd
+from .._autodiff import tape
+from .._autodiff.backprop import filled_like
+from .._base import _core
+from .._base.dtypes import DENSE, DTYPES, STYPES, dtype_code, dtype_name, stype_code
+from .._builtins.layout import reshaped
 from ..base import MXNetError
 from ..context import Context, _context_of, _device_of
 from . import _dlpack, _gpu, _indexing
+from ._arithmetic import OPERATIONS, Arithmetic, as_tuple
 from ._function import builtin_function
 
 if TYPE_CHECKING:
@@ -48,7 +50,7 @@ class NDArray(_core.Array, Arithmetic):
     __module__ = "opsmith.ndarray"
 
     # Set when autograd follows the array.
-    _mark: _tape.Variable | _tape.Result | None = None
+    _mark: tape.Variable | tape.Result | None = None
 
     # What it is
 
@@ -174,7 +176,7 @@ class NDArray(_core.Array, Arithmetic):
         """
         if isinstance(other, Context):
             other = _core.allocate(self.shape, self._dtype, self._stype, _device_of(other))
-        if self._dtype == other._dtype and not self._is_followed() and not _tape.is_protected(other):
+        if self._dtype == other._dtype and not self._is_followed() and not tape.is_protected(other):
             _core.assign(other, self)
             return other
         if self._device < 0 or other._device < 0:
@@ -251,7 +253,7 @@ class NDArray(_core.Array, Arithmetic):
     @property
     def grad(self) -> "NDArray | Any":  # Any, not None: type checkers would make users test for it each time
         """The gradient, or None unless :meth:`attach_grad` has been called."""
-        return self._mark.sink.array if isinstance(self._mark, _tape.Variable) else None
+        return self._mark.sink.array if isinstance(self._mark, tape.Variable) else None
 
     def backward(
         self, out_grad: "NDArray | None" = None, retain_graph: bool = False, train_mode: bool = True
@@ -268,7 +270,7 @@ class NDArray(_core.Array, Arithmetic):
         """The same memory, as a constant that autograd does not follow."""
         return self._alias()
 
-    _is_followed = _tape.is_followed
+    _is_followed = tape.is_followed
 
     # Arithmetic
 
@@ -327,7 +329,7 @@ def copy_of(source: Any, ctx: Context | None, dtype: npt.DTypeLike | None) -> ND
         return source.copyto(_core.allocate(source.shape, code, source._stype, _device_of(ctx)))
     code = dtype_code(dtype)
     values = np.asarray(source, DTYPES[code] if isinstance(source, list | tuple | int) else None)
-    return _tape.made_without_record(from_values(values, code, _device_of(ctx)), source, "a list")
+    return tape.made_without_record(from_values(values, code, _device_of(ctx)), source, "a list")
 
 
 def as_shape(shape: Any) -> tuple[int, ...]:

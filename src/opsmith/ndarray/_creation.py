@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core
-from .._dtypes import DENSE, dtype_code, stype_code
+from .._base import _core
+from .._base.dtypes import DENSE, dtype_code, stype_code
 from ..base import MXNetError
 from ..context import Context, _device_of
 from . import sparse

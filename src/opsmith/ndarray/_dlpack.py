@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core, _tape
-from .._dtypes import DENSE
+from .._autodiff import tape
+from .._base import _core
+from .._base.dtypes import DENSE
 from ..base import DLPackError, MXNetError
 from . import _gpu
 
@@ -136,7 +137,7 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     array([5., 0., 0.], dtype=float32)
     """
     copy = None if copy is None else bool(copy)
-    if _tape.is_followed(dlpack):  # one of our own, which a capsule would strip of its history
+    if tape.is_followed(dlpack):  # one of our own, which a capsule would strip of its history
         return cast("NDArray", dlpack.copy() if copy else dlpack)
     if not is_array(dlpack):
         return take_capsule(dlpack, copy, legacy_is_read_only=False)

@@ -4,11 +4,12 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import _core, _registry
-from .._arguments import attribute_texts, bind_arguments, wrong_input_count
-from .._namespaces import RegisteredFunction
-from .._registry import failure
-from .._tape import invoke
+from .._autodiff.tape import invoke
+from .._base import _core
+from .._ops import registry
+from .._ops.arguments import attribute_texts, bind_arguments, wrong_input_count
+from .._ops.namespaces import RegisteredFunction
+from .._ops.registry import failure
 from ..context import _device_of
 from ._dlpack import as_ndarray, is_array
 
@@ -52,4 +53,4 @@ class OperatorFunction(_core.Function, RegisteredFunction):
 @functools.cache
 def builtin_function(name: str) -> OperatorFunction:
     """For the methods of arrays, which keep their meaning when a library takes over an operator's name."""
-    return OperatorFunction(_registry.builtins[name], name)
+    return OperatorFunction(registry.builtins[name], name)

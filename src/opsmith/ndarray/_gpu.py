@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _core, _tape
-from .._dtypes import DENSE
-from .._operators.base import NumpyOperator, Shapes
+from .._autodiff import tape
+from .._base import _core
+from .._base.dtypes import DENSE
+from .._ops.numpy_operator import NumpyOperator, Shapes
 from ..base import MXNetError
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class _Copy(NumpyOperator):
 
 
 def reshaped_copy(array: "NDArray", shape: tuple[int, ...]) -> "NDArray":
-    return _tape.invoke(_Copy(shape), [array])[0]
+    return tape.invoke(_Copy(shape), [array])[0]
 
 
 def copy(source: "NDArray", destination: "NDArray") -> "NDArray":
@@ -62,7 +63,7 @@ def copy(source: "NDArray", destination: "NDArray") -> "NDArray":
         if destination._device >= 0:
             return copy(source, _core.allocate(source.shape, source._dtype)).copyto(destination)
         return source._apply("Cast", source, dtype=np.dtype(destination.dtype).name, out=destination)
-    return _tape.invoke(_Copy(source.shape), [source], [destination])[0]
+    return tape.invoke(_Copy(source.shape), [source], [destination])[0]
 
 
 def _stretch(array: "NDArray", key: Any) -> "NDArray":

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from .. import _core, _tape
-from .._dtypes import DENSE
-from .._operators.base import Arrays, NumpyOperator, Shapes
+from .._autodiff import tape
+from .._base import _core
+from .._base.dtypes import DENSE
+from .._ops.numpy_operator import Arrays, NumpyOperator, Shapes
 from . import _gpu
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def read(array: "NDArray", key: Any) -> "NDArray":
     part = whole[key]
     shape = part.shape if part.shape or not array.shape else (1,)
     if array._is_followed():
-        return _tape.invoke(_Index(key, shape), [array])[0]
+        return tape.invoke(_Index(key, shape), [array])[0]
     if array._stype == DENSE and part.flags.c_contiguous and np.may_share_memory(part, whole):
         return array._view(shape, array._dtype, part.ctypes.data - array._address)
     result = _core.allocate(shape, array._dtype, DENSE, array._device)
@@ -69,7 +70,7 @@ def read(array: "NDArray", key: Any) -> "NDArray":
 
 
 def write(array: "NDArray", key: Any, value: Any) -> None:
-    _tape.check_part_assignment(array, value)
+    tape.check_part_assignment(array, value)
     if isinstance(value, _core.Array) and array._device >= 0:
         value = _gpu.on_cpu(cast("NDArray", value))._dense()._numpy()
     if array._device < 0:

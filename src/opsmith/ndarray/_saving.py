@@ -4,13 +4,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .._formats import files, params
+from .._base import files
+from . import _params
 from ._array import NDArray
 
 
 def load(fname: str | os.PathLike[str]) -> Any:
     """The arrays in a ``.params`` file, on the CPU: a dict if they have names, and otherwise a list."""
-    return params.load(fname)
+    return _params.load(fname)
 
 
 def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapping[str, NDArray]) -> None:
@@ -19,4 +20,4 @@ def save(fname: str | os.PathLike[str], data: NDArray | Sequence[NDArray] | Mapp
     ``data`` is an array, a list of arrays, or a dict of them by name. :func:`load` returns it in that form,
     except that one array comes back in a list.
     """
-    files.save({fname: params.writer(data)})
+    files.save({fname: _params.writer(data)})

@@ -9,11 +9,11 @@ from typing import Any, cast
 import numpy as np
 import numpy.typing as npt
 
-from .. import _core
-from .._backprop import filled_like
-from .._dtypes import CSR, DENSE, ROW_SPARSE, STYPES, dtype_code, stype_code
-from .._operators.base import widened
-from .._tape import made_without_record
+from .._autodiff.backprop import filled_like
+from .._autodiff.tape import made_without_record
+from .._base import _core
+from .._base.dtypes import CSR, DENSE, ROW_SPARSE, STYPES, dtype_code, stype_code
+from .._ops.numpy_operator import widened
 from ..base import MXNetError
 from ..context import Context, _device_of, cpu
 from ._array import NDArray, ShapeLike, as_shape, copy_of

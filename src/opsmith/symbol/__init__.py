@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from .._arithmetic import maximum, minimum, power
-from .._namespaces import Served as _Served
-from .._namespaces import expose_operators
-from .._subgraph import openvino as _openvino
+from .. import _openvino
+from .._ops.namespaces import Served as _Served
+from .._ops.namespaces import expose_operators
+from ..ndarray._arithmetic import maximum, minimum, power
 from ._function import SymbolFunction as _SymbolFunction
 from ._loading import load, load_json
 from ._symbol import Group, Symbol, Variable, var

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._namespaces import RegisteredFunction
-from ._compose import compose
+from .._graph.compose import compose
+from .._ops.namespaces import RegisteredFunction
 from ._symbol import Symbol
 
 

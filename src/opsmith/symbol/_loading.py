@@ -2,8 +2,8 @@
 
 import os
 
-from .._formats import json_reading, saved_graph
-from .._wording import explained
+from .._base.wording import explained
+from .._graph import json_reading, saved_graph
 from ._symbol import Symbol
 
 

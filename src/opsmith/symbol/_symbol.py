@@ -9,19 +9,20 @@ from typing import Any, Self, cast
 import numpy as np
 import numpy.typing as npt
 
-from .. import _registry
-from .._arithmetic import OPERATIONS, Arithmetic, as_tuple
-from .._dtypes import DTYPES, UNKNOWN, dtype_code, stype_code
-from .._formats import files, json_writing
+from .._base import files
+from .._base.dtypes import DTYPES, UNKNOWN, dtype_code, stype_code
+from .._graph import json_writing
+from .._graph.compose import annotated, compose
+from .._graph.flat import Entries, FlatNode, flatten, unflatten
+from .._graph.inference import Inference, Shape, declared_shape, infer_dtypes, infer_shapes
+from .._graph.nodes import Entry, Graph, Node
+from .._ops import registry
 from ..base import MXNetError
 from ..context import Context, _require_cpu
 from ..executor import Arrays, Executor, Gradients, Requests, _simple_bind
 from ..ndarray import NDArray
+from ..ndarray._arithmetic import OPERATIONS, Arithmetic, as_tuple
 from ..ndarray._array import ShapeLike, as_shape
-from ._compose import annotated, compose
-from ._flat import Entries, FlatNode, flatten, unflatten
-from ._graph import Entry, Graph, Node
-from ._inference import Inference, Shape, declared_shape, infer_dtypes, infer_shapes
 
 # For the arguments, outputs and auxiliary states. Any stands for None, which users need not test for.
 Inferred = tuple[list[Any] | Any, list[Any] | Any, list[Any] | Any]
@@ -67,7 +68,7 @@ class Symbol(Arithmetic):
         return f"<Symbol {self.name}>"
 
     def _repr_svg_(self) -> str | None:
-        from .._drawing import LARGEST_DRAWING, draw, picture_of  # most programs draw nothing
+        from .._graph.drawing import LARGEST_DRAWING, draw, picture_of  # most programs draw nothing
 
         return draw(picture_of(self._graph)) if len(self._graph.nodes) <= LARGEST_DRAWING else None
 
@@ -261,7 +262,7 @@ class Symbol(Arithmetic):
         ``shape_dict``, ``type_dict`` and ``stype_dict`` describe, by name, the variables that have no array.
         With ``skip_infer``, nothing is inferred for the backend. ``ctx`` must be the CPU.
         """
-        from .._subgraph.optimize import optimize  # most programs never partition
+        from .._partition.optimize import optimize  # most programs never partition
 
         _require_cpu(ctx, "backends work")
         described = shape_dict or {}, type_dict or {}, stype_dict or {}
@@ -270,7 +271,7 @@ class Symbol(Arithmetic):
     # Arithmetic
 
     def _apply(self, name: str, *inputs: Any, **keywords: Any) -> Self:
-        return type(self)(compose(_registry.builtins[name], name, inputs, keywords))
+        return type(self)(compose(registry.builtins[name], name, inputs, keywords))
 
     def _combine_arrays(self, operation: str, left: Any, right: Any, **keywords: Any) -> Self:
         if not (isinstance(left, Symbol) and isinstance(right, Symbol)):

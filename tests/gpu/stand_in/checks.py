@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import opsmith as mx
-from interop.handmade import Offer, consume, look_inside
+from ndarray.handmade import Offer, consume, look_inside
 from opsmith.interop._kernels import Kernels
 from opsmith.interop._labels import label_of
 
@@ -41,7 +41,7 @@ def read(address, stream, count=3):
 
 
 def our_stream():
-    return mx._core.gpu_stream(-1)
+    return mx._base._core.gpu_stream(-1)
 
 
 def queued():

@@ -71,7 +71,7 @@ def normalizations(rng):
 
 def activations(rng):
     for dtype in FLOATS:
-        # MXNet computes some of these in float32, whatever the dtype. tests/operators checks float64.
+        # MXNet computes some of these in float32, whatever the dtype. tests/builtins checks float64.
         tolerance = 1e-6 if dtype == "float64" else None
         for act_type in ("relu", "sigmoid", "softrelu", "softsign", "tanh"):
             yield Case(

@@ -1,0 +1,188 @@
+"""Eager calls, and the record that autograd keeps of them.
+
+There is no list of all calls. Each recorded array points to the call that produced it, and each call to the
+calls that produced its inputs, so a record lives exactly as long as some array can reach it.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+
+from .._base import _core
+from .._base.walk import depth_first
+from .._ops.registry import failure
+from ..base import MXNetError
+from .backprop import Request, Sink, Step
+
+if TYPE_CHECKING:
+    from ..ndarray import NDArray
+
+Made = TypeVar("Made", bound="NDArray")
+
+
+@dataclass(eq=False)
+class Variable:
+    """Marks an array whose gradient is wanted."""
+
+    sink: Sink
+
+
+@dataclass(eq=False)
+class Record:
+    """A recorded call. Backward drops `step`, and with it the saved arrays, unless the graph is retained.
+
+    A record without a step is a dead end: a gradient that has to pass it is an error, never a silent zero.
+    """
+
+    number: int  # later calls have larger ones
+    step: Step | None
+    origins: "Sequence[Variable | Record]"  # of those inputs that autograd follows
+    dead_end: str = (
+        "backward has already run through these calls; pass retain_graph=True to run it twice, "
+        "or detach() their result to use it as a constant"
+    )
+
+
+class Result(NamedTuple):
+    """Marks an array that a recorded call produced."""
+
+    record: Record
+    key: Hashable
+    snapshot: _core.Snapshot  # tells whether the array still holds what the call produced
+
+
+_numbers = count()
+
+IN_PLACE_WHILE_RECORDING = (
+    "an array that autograd is following cannot be written in place while recording; "
+    "write `x = x + y` for `x += y`, or leave the recording first"
+)
+INTO_A_PART = "autograd cannot follow a value into part of another array; detach() the value first"
+
+
+def key_of(array: "NDArray") -> Hashable | None:
+    """What identifies the array's value in backpropagation, or None if it is a constant."""
+    mark = array._mark
+    if isinstance(mark, Result):
+        is_reused = mark.record.step is None and not mark.snapshot.is_current()
+        return None if is_reused else mark.key
+    return mark
+
+
+def is_followed(value: object) -> bool:
+    """Whether it is an array, and a call on it would be recorded now."""
+    return _core.is_recording() and hasattr(value, "_mark") and key_of(cast("NDArray", value)) is not None
+
+
+def is_protected(array: "NDArray") -> bool:
+    """Whether writing to the array now would spoil the recording."""
+    mark = array._mark
+    return (
+        _core.is_recording() and mark is not None and (isinstance(mark, Variable) or bool(mark.record.step))
+    )
+
+
+def invoke(
+    op: _core.Operator, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]" = (), device: int = 0
+) -> "list[NDArray]":
+    """Run an operator now, and record the call if autograd needs it."""
+    call = _core.Call(inputs, out, training=_core.is_training(), device=device)
+    if any(map(is_protected, out)):
+        raise failure(op.name, "the call", IN_PLACE_WHILE_RECORDING, op.attributes)
+    if _core.is_recording() and any(key_of(array) is not None for array in inputs):
+        return _invoke_recorded(op, call, inputs, out)
+    _core.run_forward(op, call)
+    return list(out) or call.outputs
+
+
+def _obstacle(op: _core.Operator, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]") -> str | None:
+    """Why the record of this call would give a wrong gradient, if it would."""
+    for index in op.mutable_inputs:
+        mark = inputs[index]._mark
+        is_unwanted = isinstance(mark, Variable) and mark.sink.request is Request.null
+        if is_protected(inputs[index]) and not is_unwanted:
+            return f"it writes input {index}, which autograd is following; detach() that input"
+    if any(array._has_other_views for array in out):
+        return INTO_A_PART  # the other views would hold the result without its history
+    for index, array in enumerate(inputs):
+        if isinstance(mark := array._mark, Result) and mark.record.step and not mark.snapshot.is_current():
+            return f"input {index} was written to after it was recorded; detach() it to use it as a constant"
+    return None
+
+
+def _invoke_recorded(
+    op: _core.Operator, call: _core.Call, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]"
+) -> "list[NDArray]":
+    """A snapshot notices a later write. Of an array that backward does not read, a hollow one is kept."""
+    if reason := _obstacle(op, inputs, out):
+        raise failure(op.name, "recording", reason, op.attributes)
+    keys = [key_of(array) for array in inputs]
+    origins = [_origin(array) for array, key in zip(inputs, keys, strict=True) if key is not None]
+    reads_inputs = op.has_backward and op.backward_reads_inputs
+    saved_inputs = [_core.Snapshot(array) if reads_inputs else array._hollow() for array in inputs]
+
+    _core.run_forward(op, call)
+
+    for index in op.mutable_inputs if reads_inputs else ():
+        saved_inputs[index] = _core.Snapshot(inputs[index], will_change=True)  # as this call left it
+    outputs = list(out) or call.outputs
+    record = Record(next(_numbers), None, origins)
+    results = _mark_results(record, outputs)
+    saved_outputs = [
+        result.snapshot if op.backward_reads_outputs else array._hollow()
+        for array, result in zip(outputs, results, strict=True)
+    ]
+    record.step = Step(op, keys, [result.key for result in results], saved_inputs, saved_outputs, call.state)
+    return outputs
+
+
+def _mark_results(record: Record, arrays: "Sequence[NDArray]") -> list[Result]:
+    results = [Result(record, (record.number, index), _core.Snapshot(x)) for index, x in enumerate(arrays)]
+    for array, result in zip(arrays, results, strict=True):
+        array._mark = result
+    return results
+
+
+def _holds_followed(value: object) -> bool:
+    return any(map(_holds_followed, value)) if isinstance(value, list | tuple) else is_followed(value)
+
+
+def made_without_record(result: "Made", sources: object, how: str) -> "Made":
+    """For an array that no operator made. If its sources, however nested, are followed, it is a dead end."""
+    if _core.is_recording() and _holds_followed(sources):
+        reason = f"autograd cannot follow a value through {how}; detach() it to use it as a constant"
+        _mark_results(Record(next(_numbers), None, (), reason), [result])
+    return result
+
+
+def check_part_assignment(array: "NDArray", value: object) -> None:
+    """Refuse `array[...] = value` if the recording would miss it."""
+    if is_protected(array):
+        raise MXNetError(IN_PLACE_WHILE_RECORDING)
+    if _core.is_recording() and _holds_followed(value):
+        raise MXNetError(INTO_A_PART)
+
+
+def _origin(array: "NDArray") -> Variable | Record:
+    if array._mark is None:
+        raise MXNetError(
+            "cannot differentiate an array that autograd did not follow: call attach_grad() on an input, "
+            "and compute inside `with mx.autograd.record():`"
+        )
+    return array._mark.record if isinstance(array._mark, Result) else array._mark
+
+
+def history(heads: "Sequence[NDArray]") -> tuple[list[Record], list[Variable]]:
+    """The calls that led to the heads, oldest first, and the variables that they started from."""
+    origins = [_origin(head) for head in heads]
+    found = depth_first(origins, lambda item: item.origins if isinstance(item, Record) else ())
+    records = sorted((item for item in found if isinstance(item, Record)), key=lambda record: record.number)
+
+    reached = set(origins)  # by a gradient, which ends at an operator such as BlockGrad
+    for record in reversed(records):
+        if record in reached and record.step is None:
+            raise MXNetError(record.dead_end)
+        if record in reached and record.step and not record.step.op.stops_gradient:
+            reached.update(record.origins)
+    return records, [item for item in found if isinstance(item, Variable)]

@@ -1,0 +1,88 @@
+"""Operators whose values come from no input: constants and random numbers."""
+
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from .._base import _core
+from .._base.dtypes import DENSE, FLOAT32, FLOAT64
+from .._ops.attributes import DTYPE, FLOAT, SHAPE, Attribute, optional
+from .._ops.numpy_operator import Array, Arrays, DTypes, NumpyOperator, Shapes, ZeroGradient, builtin, define
+from ..base import MXNetError
+
+
+class FilledLike(ZeroGradient):
+    def __init__(self, name: str, attributes: Mapping[str, str], value: int) -> None:
+        super().__init__(name, attributes)
+        self.value = value
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        outputs[0].fill(self.value)
+
+
+define(FilledLike, "zeros_like", description="Zeros, with the input's shape and dtype.", value=0)
+define(FilledLike, "ones_like", description="Ones, with the input's shape and dtype.", value=1)
+
+
+_SHAPE = Attribute(optional(SHAPE), "The shape of the result. By default it is one number.", "None")
+_DTYPE = Attribute(optional(DTYPE), "The dtype of the result. By default it is float32.", "None")
+
+
+class Sampler(NumpyOperator):
+    INPUTS: ClassVar[Mapping[str, str]] = {}
+    IGNORED_ATTRIBUTES = ("ctx",)  # in a graph, the device is the executor's
+    FLOATS_ONLY = True
+
+    # Subclasses declare these after their own attributes, to keep MXNet's order of arguments.
+    shape: Attribute[tuple[int, ...] | None]
+    dtype: Attribute[int | None]
+
+    def prepare(self) -> None:
+        self.effects = _core.Effects.random
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        return [], [(1,) if self.shape is None else self.shape]
+
+    def infer_dtype(self, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
+        return super().infer_dtype([], [FLOAT32 if self.dtype is None else self.dtype])
+
+    def draw(self, fill: Callable[[_core.Array], None], call: _core.Call) -> Array:
+        """Standard samples for the output. As in MXNet, those for float16 are drawn as float64."""
+        out = call.outputs[0]
+        sample = _core.allocate(out.shape, FLOAT32 if out._dtype == FLOAT32 else FLOAT64, DENSE, call.device)
+        fill(sample)
+        return sample._numpy()
+
+
+@builtin("_random_uniform", "random_uniform", "uniform")
+class Uniform(Sampler):
+    """Random numbers, spread evenly from ``low`` up to ``high``."""
+
+    low = Attribute(FLOAT, "The lowest value.", "0")
+    high = Attribute(FLOAT, "The value that all stay below.", "1")
+    shape = _SHAPE
+    dtype = _DTYPE
+
+    def forward(self, call: _core.Call) -> None:
+        low, high = np.float32(self.low), np.float32(self.high)  # MXNet holds them as floats
+        call.outputs[0]._numpy()[...] = low + (high - low) * self.draw(_core.fill_uniform, call)
+
+
+@builtin("_random_normal", "random_normal", "normal")
+class Normal(Sampler):
+    """Random numbers from a normal distribution."""
+
+    loc = Attribute(FLOAT, "The mean.", "0")
+    scale = Attribute(FLOAT, "The standard deviation.", "1")
+    shape = _SHAPE
+    dtype = _DTYPE
+
+    def prepare(self) -> None:
+        super().prepare()
+        if self.scale < 0:
+            raise MXNetError("scale cannot be negative")
+
+    def forward(self, call: _core.Call) -> None:
+        sample = self.draw(_core.fill_normal, call)
+        call.outputs[0]._numpy()[...] = sample * np.float32(self.scale) + np.float32(self.loc)

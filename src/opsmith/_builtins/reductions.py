@@ -1,0 +1,147 @@
+"""Operators that collapse axes. As in MXNet, collapsing all of them gives shape (1,)."""
+
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from .._ops.attributes import BOOL, INT, SHAPE, Attribute, optional
+from .._ops.numpy_operator import (
+    Array,
+    Arrays,
+    Dims,
+    NumpyOperator,
+    Shapes,
+    ZeroGradient,
+    builtin,
+    checked_axis,
+    conflict,
+    define,
+    product,
+    widened,
+)
+from ..base import MXNetError
+
+
+def _collapsed(shape: Dims, axes: Dims, keepdims: bool) -> Dims:
+    if keepdims:
+        return tuple(1 if axis in axes else dim for axis, dim in enumerate(shape))
+    return tuple(dim for axis, dim in enumerate(shape) if axis not in axes) or (1,)
+
+
+def _require_elements(shape: Dims, axes: Dims) -> None:
+    if any(shape[axis] == 0 for axis in axes):
+        raise conflict("an axis of length 0 has no largest or smallest element")
+
+
+class Reduction(NumpyOperator):
+    axis = Attribute(optional(SHAPE), "The axis or axes to collapse. By default, all.", "None")
+    keepdims = Attribute(BOOL, "Keep each collapsed axis, with length 1.", "False")
+    exclude = Attribute(BOOL, "Collapse the axes that ``axis`` does not name.", "False")
+
+    def axes(self, rank: int) -> Dims:
+        if not self.axis:
+            return tuple(range(rank))
+        named = {checked_axis(axis, rank) for axis in self.axis}
+        if len(named) != len(self.axis):
+            raise conflict("an axis is named twice")
+        return tuple(axis for axis in range(rank) if (axis in named) != self.exclude)
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        shape = inputs[0]
+        return inputs, [None if shape is None else _collapsed(shape, self.axes(len(shape)), self.keepdims)]
+
+    def aligned(self, result: Array, data: Array) -> Array:
+        """A result with its collapsed axes put back, so that it broadcasts against the input."""
+        return result.reshape(_collapsed(data.shape, self.axes(data.ndim), keepdims=True))
+
+
+@builtin("sum", "sum_axis")
+class Sum(Reduction):
+    """The sum along some axes, or of the whole array, which gives shape (1,)."""
+
+    INTEGER_TOTAL: ClassVar[type] = np.int64
+
+    def prepare(self) -> None:
+        self.backward_reads_inputs = self.backward_reads_outputs = False
+
+    def scaled(self, values: Array, data: Array) -> Array:
+        """Nothing for a sum. A mean divides here, in forward and in backward alike."""
+        return values
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        data = inputs[0]
+        # NumPy adds rows one after another, and in float32 the rounding errors of many rows would show.
+        wide = np.float64 if data.dtype.kind == "f" else self.INTEGER_TOTAL
+        total = data.sum(self.axes(data.ndim), wide, keepdims=True)
+        np.copyto(self.aligned(outputs[0], data), self.scaled(total, data), casting="unsafe")
+
+    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+        return [self.scaled(widened(self.aligned(output_grads[0], inputs[0])), inputs[0])]
+
+
+@builtin("mean")
+class Mean(Sum):
+    """The mean along some axes, or of the whole array, which gives shape (1,). Integers are truncated."""
+
+    INTEGER_TOTAL = np.longdouble  # it holds every int64, and a sum of them does not wrap around
+
+    def scaled(self, values: Array, data: Array) -> Array:
+        count = product([data.shape[axis] for axis in self.axes(data.ndim)])
+        if data.dtype.kind == "f":
+            return values / count
+        if count == 0 and values.size:
+            raise MXNetError("integer division by zero: there are no elements to take the mean of")
+        return values.astype(np.longdouble) / count
+
+
+class Extreme(Reduction):
+    def __init__(self, name: str, attributes: Mapping[str, str], pick: np.ufunc) -> None:
+        super().__init__(name, attributes)
+        self.pick = pick
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        if inputs[0] is not None:
+            _require_elements(inputs[0], self.axes(len(inputs[0])))
+        return super().infer_shape(inputs, outputs)
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        data = inputs[0]
+        self.aligned(outputs[0], data)[...] = self.pick.reduce(data, self.axes(data.ndim), keepdims=True)
+
+    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
+        data = inputs[0]
+        return [np.where(data == self.aligned(outputs[0], data), self.aligned(output_grads[0], data), 0)]
+
+
+class Position(ZeroGradient):
+    axis = Attribute(optional(INT), "The axis to search along. By default, the flattened array.", "None")
+    keepdims = Attribute(BOOL, "Keep the axis, with length 1.", "False")
+
+    def __init__(self, name: str, attributes: Mapping[str, str], find: Callable[..., Array]) -> None:
+        super().__init__(name, attributes)
+        self.find = find
+
+    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
+        shape = inputs[0]
+        if shape is None:
+            return inputs, outputs
+        axes = tuple(range(len(shape))) if self.axis is None else (checked_axis(self.axis, len(shape)),)
+        _require_elements(shape, axes)
+        return inputs, [_collapsed(shape, axes, self.keepdims)]
+
+    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
+        out = outputs[0]
+        positions = np.reshape(self.find(inputs[0], self.axis), out.shape)
+        np.copyto(out, positions, casting="unsafe")
+        if (lost := positions[out != positions]).size:
+            raise MXNetError(f"{out.dtype} cannot hold the position {lost[0]}; cast the input to float64")
+
+
+_EXTREME = "The {} element along some axes. Every element that ties for it gets the whole gradient."
+define(Extreme, "max", "max_axis", description=_EXTREME.format("largest"), pick=np.maximum)
+define(Extreme, "min", "min_axis", description=_EXTREME.format("smallest"), pick=np.minimum)
+
+_POSITION = "Where the {} element first occurs, in the input's dtype."
+define(Position, "argmax", description=_POSITION.format("largest"), find=np.argmax)
+define(Position, "argmin", description=_POSITION.format("smallest"), find=np.argmin)

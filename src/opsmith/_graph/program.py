@@ -1,0 +1,121 @@
+"""A graph made ready to run on particular arrays, with its buffers, states and calls laid out."""
+
+from collections.abc import Collection, Hashable, Mapping
+
+from .._autodiff.backprop import Sink, Step, backpropagate, steps_between
+from .._base import _core
+from .._base.dtypes import UINT8
+from .._base.wording import in_node
+from ..base import MXNetError
+from ..ndarray import NDArray
+from .memory_plan import Spec, plan_memory
+from .nodes import Graph
+
+
+def infer_specs(graph: Graph, variables: Mapping[str, Spec]) -> dict[int, Spec]:
+    """The shape, dtype and storage type of every value, when those of all variables are known."""
+    given = (variables[name] for name in graph.variables)
+    return graph.propagate(given, lambda operation, inputs: _core.infer_outputs(operation.op, inputs))
+
+
+def steps_of(graph: Graph) -> list[Step]:
+    return [Step(op, inputs, outputs, node_name=node.name) for node, op, inputs, outputs in graph.operations]
+
+
+def _read_by_backward(step: Step) -> list[Hashable]:
+    if not step.op.has_backward:
+        return []
+    return [
+        *(step.input_keys if step.op.backward_reads_inputs else ()),
+        *(step.output_keys if step.op.backward_reads_outputs else ()),
+    ]
+
+
+class Program:
+    """All that can be decided before the first run is decided here, so forward is a bare list of calls."""
+
+    def __init__(
+        self, graph: Graph, variables: Mapping[str, NDArray], differentiated: Collection[str], device: int
+    ) -> None:
+        """`differentiated` names the variables whose gradients backward may be asked for."""
+        self.graph = graph
+        self._device = device
+        self._steps = steps_of(graph)
+        sources = [graph.variables[name] for name in differentiated]
+        backward_steps, _ = steps_between(self._steps, sources, graph.outputs)
+        self._reads = {step: _read_by_backward(step) for step in backward_steps}
+        kept = {value for values in self._reads.values() for value in values}
+
+        self._allocate(variables, kept | set(graph.outputs))
+        self.bind(variables)
+
+        # Of what backward reads, the user can reach the variables and the outputs, and may write to them.
+        self._watched = kept & {*graph.variables.values(), *graph.outputs} - graph.mutated
+        self._snapshots: dict[Hashable, _core.Snapshot] | None = None
+
+    def _allocate(self, variables: Mapping[str, NDArray], kept: Collection[Hashable]) -> None:
+        """Give each value that an operator computes an array. Most are views of a few buffers."""
+        graph = self.graph
+        specs = infer_specs(graph, {name: (x.shape, x._dtype, x._stype) for name, x in variables.items()})
+        plan = plan_memory(graph, specs, kept)
+        self.buffers = [_core.allocate((size,), UINT8, device=self._device) for size in plan.buffer_sizes]
+        self._arrays: dict[Hashable, NDArray] = {}
+        for value in (value for operation in graph.operations for value in operation.outputs):
+            shape, dtype, stype = specs[value]
+            if value in plan.buffer_of:
+                self._arrays[value] = self.buffers[plan.buffer_of[value]]._view(shape, dtype, 0)
+            else:  # a sparse one, whose size is not known in advance
+                self._arrays[value] = _core.allocate(shape, dtype, stype, self._device)
+        for value in set(graph.outputs) & set(plan.buffer_of):
+            self._arrays[value][...] = 0  # they can be looked at before the first run
+
+    def bind(self, variables: Mapping[str, NDArray]) -> None:
+        """Make each node's call on these arrays. They may replace others that are like them."""
+        arrays = self._arrays
+        arrays.update({value: variables[name] for name, value in self.graph.variables.items()})
+        self.outputs = [arrays[value] for value in self.graph.outputs]
+        self._calls = []
+        for step in self._steps:
+            inputs, outputs = ([arrays[key] for key in keys] for keys in (step.input_keys, step.output_keys))
+            call = _core.Call(inputs, outputs, state=step.state, device=self._device)
+            with in_node(step.node_name):
+                _core.ensure_state(step.op, call)
+            step.state = call.state  # backward needs the same one
+            self._calls.append((step, call, self.graph.mutated.intersection(self._reads.get(step, ()))))
+
+    def forward(self, training: bool) -> None:
+        self._snapshots = None
+        snapshots: dict[Hashable, _core.Snapshot] = {}
+        for step, call, changing in self._calls:
+            call.training = training
+            try:
+                _core.run_forward(step.op, call)
+            except MXNetError:
+                with in_node(step.node_name):  # not around the call, which it would slow down
+                    raise
+            for value in changing:  # a later node may write it before this one's backward reads it
+                snapshots[step, value] = _core.Snapshot(self._arrays[value], will_change=True)
+        self._snapshots = snapshots | {value: _core.Snapshot(self._arrays[value]) for value in self._watched}
+
+    def backward(
+        self, output_grads: Mapping[int, NDArray], sinks: Mapping[str, Sink], training: bool
+    ) -> set[str]:
+        """From the gradients of the outputs at some positions. Returns the sinks that a gradient reached."""
+        snapshots = self._snapshots
+        if snapshots is None:
+            raise MXNetError("backward needs the values of a forward pass, and none has finished")
+
+        def saved(step: Step, value: Hashable) -> _core.Snapshot | NDArray:
+            if value not in self._reads[step]:
+                return self._arrays[value]._hollow()
+            return snapshots.get((step, value)) or snapshots.get(value, self._arrays[value])
+
+        for step in self._reads:
+            step.inputs = [saved(step, value) for value in step.input_keys]
+            step.outputs = [saved(step, value) for value in step.output_keys]
+        variables = self.graph.variables
+        heads = [(self.graph.outputs[position], gradient) for position, gradient in output_grads.items()]
+        reached = backpropagate(
+            self._steps, heads, {variables[name]: sinks[name] for name in sinks}, training
+        )
+        return {name for name in sinks if variables[name] in reached}

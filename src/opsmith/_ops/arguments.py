@@ -1,0 +1,106 @@
+"""Sorts the arguments of an operator's function into inputs and attributes, for mx.nd and mx.sym alike."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._base import _core
+from .._base.dtypes import dtype_code, dtype_name
+from .._base.wording import counted
+from .registry import Definition, failure
+
+
+def attribute_text(value: object) -> str:
+    """Operators get each attribute as Python's ``str`` writes it."""
+    if isinstance(value, np.ndarray):
+        value = tuple(value.tolist()) if value.ndim == 1 else value.tolist()
+    if type(value) in (tuple, list):
+        # Inside a tuple, NumPy's integers would be written as "np.int64(2)".
+        items: Any = value
+        value = type(items)(item.item() if isinstance(item, np.generic) else item for item in items)
+    return str(value)
+
+
+def attribute_texts(
+    definition: Definition, keywords: Mapping[str, object], input_count: int
+) -> dict[str, str]:
+    """The attributes of a call. `name` is accepted, as in MXNet, but is no attribute."""
+    texts = {key: attribute_text(value) for key, value in keywords.items() if key != "name"}
+    dtype: Any = keywords.get("dtype")
+    if isinstance(dtype, type | np.dtype) and any(p.name == "dtype" for p in definition.attributes or ()):
+        texts["dtype"] = dtype_name(dtype_code(dtype))
+    if definition.count_attribute:
+        texts.setdefault(definition.count_attribute, str(input_count))
+    for key, text in texts.items():
+        if "\0" in key + text:
+            raise failure(
+                definition.name, "the call", f"{key!r} holds a NUL character, where C would cut it off"
+            )
+    return texts
+
+
+def bind_arguments(
+    definition: Definition,
+    args: Sequence[object],
+    kwargs: Mapping[str, object],
+    is_input: Callable[[object], bool],
+    input_kind: str,
+) -> tuple[_core.Operator, list[Any]]:
+    """The configured operator and its inputs in order, with None for each one that was left out."""
+    declared_inputs = [parameter.name for parameter in definition.inputs or ()]
+    declared_attributes = [parameter.name for parameter in definition.attributes or ()]
+
+    def refuse(reason: str) -> Exception:
+        return failure(definition.name, "the call", reason)
+
+    # By position, the inputs come first and then the attributes, in the order of their declaration.
+    count = 0
+    while count < len(args) and (
+        is_input(args[count]) or (args[count] is None and count < len(declared_inputs))
+    ):
+        count += 1
+    positional, rest = list(args[:count]), args[count:]
+    if rest and (count < len(declared_inputs) or len(rest) > len(declared_attributes)):
+        raise refuse(f"argument {count} must be {input_kind}, not {type(rest[0]).__name__}")
+
+    keywords = dict(zip(declared_attributes, rest, strict=False))
+    named = {}  # the inputs that were given by keyword
+    for key, value in kwargs.items():
+        if key in keywords:
+            raise refuse(f"{key!r} was given twice")
+        if key not in declared_attributes and is_input(value):
+            named[key] = value
+        elif key not in declared_inputs:
+            keywords[key] = value
+        elif value is not None:
+            raise refuse(f"{key!r} must be {input_kind}, not {type(value).__name__}")
+
+    # Only the configured operator knows its inputs, since an attribute such as no_bias can change them.
+    while positional and positional[-1] is None:
+        positional.pop()
+    op = definition.configure(attribute_texts(definition, keywords, len(positional) + len(named)))
+
+    inputs = positional + [None] * (op.input_count - len(positional))
+    names = op.input_names or (["data"] if op.input_count == 1 else [])
+    for key, value in named.items():
+        if key not in names:
+            hint = (
+                f"its inputs are {', '.join(names)}"
+                if names
+                else "its inputs have no names, so pass them in order"
+            )
+            raise refuse(f"there is no input {key!r}; {hint}")
+        if inputs[names.index(key)] is not None:
+            raise refuse(f"{key!r} was given twice")
+        inputs[names.index(key)] = value
+    return op, inputs
+
+
+def wrong_input_count(op: _core.Operator, inputs: Sequence[object]) -> Exception:
+    given = sum(value is not None for value in inputs)
+    reason = f"it takes {counted(op.input_count, 'input')}, but was given {given}"
+    missing = [name for name, value in zip(op.input_names, inputs, strict=False) if value is None]
+    if missing:
+        reason += f"; missing: {', '.join(missing)}"
+    return failure(op.name, "the call", reason, op.attributes)
