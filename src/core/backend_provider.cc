@@ -4,6 +4,7 @@
 
 #include "c_attributes.h"
 #include "cuda/gpu.h"
+#include "inference.h"
 #include "thread_pool.h"
 
 namespace opsmith {
@@ -61,6 +62,7 @@ class BackendOperator : public Operator {
       effects = Effects::kNone;
       training_matters = false;
     }
+    if (backend->version >= 2 && node->has_one_shape) declare_one_shape(*this);
   }
 
   void infer_shape(std::vector<Shape>& inputs, std::vector<Shape>& outputs) override {

@@ -10,9 +10,6 @@
 namespace opsmith::dlpack {
 namespace {
 
-constexpr uint8_t kTypeCodes[kDTypeCount] = {2, 2, 2, 1,
-                                             0, 0, 0};  // Tensor::type_code, in the order of DType
-
 Dims compact_strides(const Dims& shape) {
   Dims strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis) strides[axis - 2] = strides[axis - 1] * shape[axis - 1];
@@ -35,7 +32,7 @@ struct Lender {
                          array.on_gpu() ? kCuda : kCpu,
                          array.on_gpu() ? gpu_index(array.device()) : 0,
                          static_cast<int32_t>(self->shape.size()),
-                         kTypeCodes[array.dtype()],
+                         static_cast<uint8_t>(common::kDTypes[array.dtype()].kind),
                          static_cast<uint8_t>(8 * item_size(array.dtype())),
                          1,
                          self->shape.data(),
@@ -62,15 +59,16 @@ std::string type_name(const Tensor& tensor) {
 }
 
 Spec spec_of(const Tensor& tensor) {
-  for (int dtype = 0; dtype < kDTypeCount; ++dtype) {
-    if (tensor.type_code == kTypeCodes[dtype] && tensor.type_bits == 8 * item_size(dtype) &&
-        tensor.type_lanes == 1) {
-      return {Dims(tensor.shape, tensor.shape + tensor.rank), dtype};
-    }
-  }
+  const int dtype = common::findDType([&](const common::DTypeRow& row) {
+    return tensor.type_code == static_cast<int>(row.kind) && tensor.type_bits == 8 * row.size;
+  });
+  if (dtype >= 0 && tensor.type_lanes == 1) return {Dims(tensor.shape, tensor.shape + tensor.rank), dtype};
   const std::string lanes = tensor.type_lanes == 1 ? "" : " x " + std::to_string(tensor.type_lanes);
-  throw Refusal("the dtype " + type_name(tensor) + lanes +
-                " is not supported; use float16, float32, float64, uint8, int8, int32 or int64");
+  std::string supported;
+  for (const std::string& name : dtype_names()) {
+    if (!name.empty()) supported += (supported.empty() ? "" : ", ") + name;
+  }
+  throw Refusal("the dtype " + type_name(tensor) + lanes + " is not supported; use one of " + supported);
 }
 
 int device_of(const Tensor& tensor) {

@@ -1,5 +1,7 @@
 #include "inference.h"
 
+#include <mxnet/lib_api/common/shapes.h>
+
 #include <algorithm>
 
 #include "failure.h"
@@ -10,20 +12,16 @@ namespace {
 // Each returns false if the two contradict each other.
 bool merge(Shape& known, const Shape& found) {
   if (!found) return true;
-  Dims merged = known.value_or(*found);
-  if (merged.size() != found->size()) return false;
-  for (size_t axis = 0; axis < merged.size(); ++axis) {
-    const int64_t dim = (*found)[axis];
+  for (int64_t dim : *found) {
     if (dim < kUnknown) throw Error("it gave the negative dimension " + std::to_string(dim));
-    if (merged[axis] == kUnknown) merged[axis] = dim;
-    if (dim != kUnknown && dim != merged[axis]) return false;
   }
-  known = std::move(merged);
-  return true;
+  if (!known) known = found;
+  return common::mergeDims(*found, &*known);
 }
 
 bool merge(int& known, int found) {
-  if (found < kUnknown || found >= kDTypeCount) throw Error("there is no dtype " + std::to_string(found));
+  if (found != kUnknown && !common::hasDType(found))
+    throw Error("there is no dtype " + std::to_string(found));
   if (known == kUnknown) known = found;
   return found == kUnknown || found == known;
 }
@@ -64,6 +62,22 @@ void refine(Operator& op, void (Operator::*infer)(std::vector<T>&, std::vector<T
 }
 
 }  // namespace
+
+Shape merged_shape(const std::vector<Shape>& shapes) {
+  Shape merged;
+  const auto agrees = [&](const Shape& shape) { return merge(merged, shape); };
+  if (std::all_of(shapes.begin(), shapes.end(), agrees)) return merged;
+  std::vector<std::string> texts;
+  for (const Shape& shape : shapes) {
+    if (shape) texts.push_back(shape_text(shape));
+  }
+  throw Error::conflict("shapes " + common::join(texts, " and ") + " must be the same");
+}
+
+void declare_one_shape(Operator& op) {
+  const auto each = [](int count) { return common::join(std::vector<std::string>(count, "(...)")); };
+  if (op.input_count > 0) op.shape_rule = each(op.input_count) + " -> " + each(op.output_count);
+}
 
 void refine_shapes(Operator& op, std::vector<Shape>& inputs, std::vector<Shape>& outputs) {
   run_step(op, "shape inference", inputs, [&] { refine(op, &Operator::infer_shape, inputs, outputs); });

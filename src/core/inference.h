@@ -5,6 +5,11 @@
 
 namespace opsmith {
 
+// For providers: all that is known of shapes that have to be equal. Throws a conflict if they cannot be.
+Shape merged_shape(const std::vector<Shape>& shapes);
+// For providers: sets the shape rule which says that all inputs and outputs have one shape.
+void declare_one_shape(Operator& op);
+
 // For graphs: fills in as much as the operator can tell, on both sides.
 void refine_shapes(Operator& op, std::vector<Shape>& inputs, std::vector<Shape>& outputs);
 void refine_dtypes(Operator& op, std::vector<int>& inputs, std::vector<int>& outputs);

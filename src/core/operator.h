@@ -61,8 +61,9 @@ class Operator {
 
   // What the operator says of itself, so that no consumer has to guess. Each default is the cautious answer.
   Effects effects = Effects::kUnknown;
-  bool stateful = false;                           // each call needs a State
-  bool concurrent = false;                         // calls may overlap
+  std::string shape_rule;   // such as "(...), (...) -> (...)"; if empty, known only for the sizes at hand
+  bool stateful = false;    // each call needs a State
+  bool concurrent = false;  // calls may overlap
   bool training_matters = true;                    // the results may depend on Call::training
   std::vector<int> mutable_inputs;                 // written by forward; auxiliary states in a symbol
   std::vector<std::pair<int, int>> inplace_pairs;  // an input and an output that may be one array

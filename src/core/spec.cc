@@ -1,5 +1,7 @@
 #include "spec.h"
 
+#include <mxnet/lib_api/common/shapes.h>
+
 #include <algorithm>
 
 #include "error.h"
@@ -7,9 +9,8 @@
 namespace opsmith {
 
 size_t item_size(int dtype) {
-  constexpr size_t kSizes[kDTypeCount] = {4, 8, 2, 1, 4, 1, 8};
-  if (dtype < 0 || dtype >= kDTypeCount) throw Error("there is no dtype " + std::to_string(dtype));
-  return kSizes[dtype];
+  if (!common::hasDType(dtype)) throw Error("there is no dtype " + std::to_string(dtype));
+  return common::kDTypes[dtype].size;
 }
 
 bool is_known(const Shape& shape) {
@@ -30,9 +31,15 @@ int64_t element_count(const Dims& dims) {
   return empty ? 0 : count;
 }
 
-std::string dtype_name(int dtype) {
-  constexpr const char* kNames[] = {"float32", "float64", "float16", "uint8", "int32", "int8", "int64"};
-  return dtype >= 0 && dtype < kDTypeCount ? kNames[dtype] : "?";
+std::string dtype_name(int dtype) { return common::hasDType(dtype) ? common::dtypeName(dtype) : "?"; }
+
+std::vector<std::string> dtype_names() {
+  std::vector<std::string> names;
+  for (int code = 0; code < common::kDTypeCodes; ++code) {
+    names.push_back(common::hasDType(code) ? common::dtypeName(code) : "");
+  }
+  while (names.back().empty()) names.pop_back();
+  return names;
 }
 
 std::string stype_name(int stype) {
@@ -40,12 +47,7 @@ std::string stype_name(int stype) {
   return stype >= 0 && stype < kStorageTypeCount ? kNames[stype] : "?";
 }
 
-std::string shape_text(const Shape& shape) {
-  if (!shape) return "?";
-  std::string text;
-  for (int64_t dim : *shape) text += (text.empty() ? "" : ", ") + (dim < 0 ? "?" : std::to_string(dim));
-  return "(" + text + (shape->size() == 1 ? ",)" : ")");
-}
+std::string shape_text(const Shape& shape) { return shape ? common::tupleText(*shape) : "?"; }
 
 std::string spec_text(const Spec& spec) {
   const std::string dense = dtype_name(spec.dtype) + " " + shape_text(spec.shape);

@@ -1,6 +1,8 @@
 // What can be said about an array without its values: shape, dtype and storage type.
 #pragma once
 
+#include <mxnet/lib_api/common/dtypes.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,8 +12,9 @@ namespace opsmith {
 
 constexpr int kUnknown = -1;
 
-// The numbers are MXNet's, and appear in files and in the extension ABI.
-enum DType : int { kFloat32, kFloat64, kFloat16, kUint8, kInt32, kInt8, kInt64, kDTypeCount };
+// The numbers are MXNet's, and appear in files and in the extension ABI. Only the dtypes that the core's own
+// code asks for have a name here; common::kDTypes lists them all.
+enum DType : int { kFloat32 = 0, kFloat64 = 1, kUint8 = 3, kInt64 = 6 };
 enum StorageType : int { kDense, kRowSparse, kCsr, kStorageTypeCount };
 
 using Dims = std::vector<int64_t>;
@@ -36,6 +39,7 @@ bool is_known(const Shape& shape);
 int64_t element_count(const Dims& dims);
 
 std::string dtype_name(int dtype);
+std::vector<std::string> dtype_names();  // by code; empty for a code that is not in use
 std::string stype_name(int stype);
 std::string shape_text(const Shape& shape);  // "(2, ?)"
 std::string spec_text(const Spec& spec);     // "float32 (2, 3)"

@@ -14,9 +14,6 @@ constexpr int kStringAttribute = 4;  // Attributes::types
 constexpr int kUnknownError = 2;     // ErrorRequest::code
 constexpr int kToken = 17;           // Buffer::data_type
 
-// XLA's numbers for our dtypes, in the order of opsmith::DType.
-constexpr int kDataTypes[] = {11, 12, 10, 6, 4, 2, 5};
-
 // Most structs start with their own size and a list of optional extras, which is how the interface grows.
 struct Extension {
   size_t size;

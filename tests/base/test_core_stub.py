@@ -82,6 +82,8 @@ def compiled(owner, prefix=""):
             continue  # the __init__ of a class that Python cannot create
         elif isinstance(value, int):
             found[name] = "read-only int"
+        elif isinstance(value, tuple):
+            found[name] = "read-only other"
         elif isinstance(value, property):
             access = "writable" if value.fset else "read-only"
             found[prefix + name] = f"{access} {simple_type(signature_of(value.fget).returns)}"

@@ -100,9 +100,9 @@ def test_exports_every_entry_point(library):
 def test_exports_no_internals(library):
     symbols = exported_symbols(library.path)
     assert [name for name, kind in symbols.items() if kind == "u"] == []  # GNU-unique
-    # Functions, statics and vtables of opsmith::internal, of the message queue and of the registries.
+    # Functions, statics and vtables of our private namespaces, of the message queue and of the registries.
     private = re.compile(
-        r"_Z[A-Z]+(7opsmith8internal|5mxnet3ext13opsmith_abi11(11MXerrorMsgs|8Registry.*3get))"
+        r"_Z[A-Z]+(7opsmith(8internal|6common)|5mxnet3ext13opsmith_abi11(11MXerrorMsgs|8Registry.*3get))"
     )
     assert [name for name in symbols if private.match(name)] == []
 

@@ -53,6 +53,14 @@ MXReturnValue make(const opsmith::Attrs&, const MXContext&, const opsmith::Shape
 }
 REGISTER_OP(fact_no_backward).input("x").setCreateOpState(make<OnlyForward>, "cpu");
 REGISTER_OP(fact_pretends).input("x").setCreateOpState(make<Pretends>, "cpu");
+
+MXReturnValue firstShape(const opsmith::Attrs&, opsmith::Shapes* inputs, opsmith::Shapes* outputs) {
+  (*outputs)[0] = (*inputs)[0];
+  return MX_SUCCESS;
+}
+REGISTER_OP(fact_three_to_two).input("x").input("y").input("z").outputs(2).forward([](auto) {});
+REGISTER_OP(fact_ready_made).input("x").setInferShape(opsmith::sameShape).forward([](auto) {});
+REGISTER_OP(fact_callback).input("x").input("y").setInferShape(firstShape).forward([](auto) {});
 """
 
 BACKEND = """
@@ -60,6 +68,15 @@ BACKEND = """
 NNVM_REGISTER_OP(fact_backend);
 NNVM_REGISTER_OP(fact_deterministic)
     .set_attr<mxnet::THasDeterministicOutput>("THasDeterministicOutput", true);
+NNVM_REGISTER_OP(fact_elemwise)
+    .set_num_outputs(2)
+    .set_attr<mxnet::FInferShape>("FInferShape", mxnet::op::ElemwiseShape<1, 2>);
+
+bool FirstShape(const mxnet::NodeAttrs&, mxnet::ShapeVector* inputs, mxnet::ShapeVector* outputs) {
+  SHAPE_ASSIGN_CHECK(*outputs, 0, (*inputs)[0]);
+  return true;
+}
+NNVM_REGISTER_OP(fact_inferred).set_num_inputs(2).set_attr<mxnet::FInferShape>("FInferShape", FirstShape);
 """
 
 
@@ -100,6 +117,32 @@ def operators(tmp_path_factory):
 def test_an_operator_that_says_nothing_gets_the_cautious_answer(name, attributes, effects, training_matters):
     op = resolve(name).configure(attributes)
     assert (op.effects, op.training_matters) == (effects, training_matters)
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "rule"),
+    [
+        ("fact_silent", {}, "(...) -> (...)"),
+        ("fact_three_to_two", {}, "(...), (...), (...) -> (...), (...)"),
+        ("fact_ready_made", {}, "(...) -> (...)"),
+        ("fact_callback", {}, ""),
+        ("fact_silent", {"__ext_extra_inputs__": "1"}, ""),  # a pass's input may have any shape
+        ("relu", {}, "(...) -> (...)"),
+        ("clip", {"a_min": "0", "a_max": "1"}, "(...) -> (...)"),
+        ("_mul_scalar", {}, "(...) -> (...)"),
+        ("elemwise_add", {}, "(...), (...) -> (...)"),
+        ("fact_elemwise", {}, "(...) -> (...), (...)"),
+        ("fact_inferred", {}, ""),
+        ("fact_backend", {}, ""),
+        ("Activation", {"act_type": "tanh"}, "(...) -> (...)"),
+        ("add_n", {"num_args": "3"}, "(...), (...), (...) -> (...)"),
+        ("broadcast_add", {}, ""),
+        ("sum", {}, ""),
+        ("fact_python", {}, ""),
+    ],
+)
+def test_a_shape_rule_is_given_only_where_it_is_certain(name, attributes, rule):
+    assert resolve(name).configure(attributes).shape_rule == rule
 
 
 @pytest.mark.parametrize(("name", "patience", "met"), [("fact_pure", 60_000, 1), ("fact_silent", 100, 0)])

@@ -53,13 +53,16 @@ next:
 // The operand is the address of the array to add.
 std::string add_body(int dtype) {
   // PTX has no arithmetic on single bytes, so those are added in 16 bits.
-  constexpr const char* kSumTypes[kDTypeCount] = {"f32", "f64", "f16", "u16", "u32", "u16", "u64"};
-  const std::string sum_type = kSumTypes[dtype], bits = std::to_string(8 * item_size(dtype));
-  std::string body = "  .reg .b" + sum_type.substr(1) + " %sum, %term;\n";
+  const common::DTypeRow& row = common::kDTypes[dtype];
+  const std::string bits = std::to_string(8 * row.size), sum_bits = row.size == 1 ? "16" : bits;
+  const char* kind = row.kind == common::Kind::kFloat        ? "f"
+                     : row.kind == common::Kind::kBrainFloat ? "bf"
+                                                             : "u";
+  std::string body = "  .reg .b" + sum_bits + " %sum, %term;\n";
   body += "  add.u64 %from, %operand, %offset;\n";
   body += "  ld.b" + bits + " %sum, [%to];\n";
   body += "  ld.b" + bits + " %term, [%from];\n";
-  body += "  add." + sum_type + " %sum, %sum, %term;\n";
+  body += "  add." + (kind + sum_bits) + " %sum, %sum, %term;\n";
   return body + "  st.b" + bits + " [%to], %sum;";
 }
 

@@ -55,7 +55,7 @@ void allocate_parameter(const void* context, const int64_t* dims, int rank, cons
                         int device_index, int dtype, const char* name, int is_argument, void** data) {
   const std::string what = std::string("the new parameter '") + name + "'";
   if (std::strcmp(device, "cpu") != 0) throw Error(what + " must be on the CPU, not on " + device);
-  if (dtype < 0 || dtype >= kDTypeCount) throw Error(what + " has no valid dtype: " + std::to_string(dtype));
+  if (!common::hasDType(dtype)) throw Error(what + " has no valid dtype: " + std::to_string(dtype));
   const Array array = Array::allocate({Dims(dims, dims + rank), dtype}, std::max(device_index, 0));
   std::memset(array.data(), 0, array.bytes());
 

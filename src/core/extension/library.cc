@@ -77,6 +77,7 @@ Registration Library::read_registration(int index) const {
   op.name = name;
   op.is_subgraph_op = is_subgraph_op;
   op.is_pure = table && table->is_pure(index);
+  op.has_one_shape = table && table->has_one_shape(index);
   op.cpu = {forward.on("cpu"), backward.on("cpu"), state.on("cpu")};
   op.gpu = {forward.on("gpu"), backward.on("gpu"), state.on("gpu")};
 

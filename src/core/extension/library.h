@@ -20,7 +20,7 @@ struct Kernels {
 // One operator, as the library registered it.
 struct Registration {
   std::string name;
-  bool is_subgraph_op = false, is_pure = false;
+  bool is_subgraph_op = false, is_pure = false, has_one_shape = false;
   abi::Token parse = nullptr, infer_shape = nullptr, infer_dtype = nullptr, infer_storage = nullptr;
   abi::Token mutate = nullptr;
   Kernels cpu, gpu;

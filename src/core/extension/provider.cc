@@ -10,6 +10,7 @@
 #include "extension/scalar_guard.h"
 #include "extension/shapes.h"
 #include "guarded_memory.h"
+#include "inference.h"
 
 namespace opsmith::extension {
 namespace {
@@ -69,6 +70,7 @@ class ExtensionOperator : public Operator {
       throw Error("parseAttrs must set the number of inputs, and at least one output");
     }
     input_count = declared_inputs_ + extra_input_count(given);
+    if (callbacks.has_one_shape && input_count == declared_inputs_) declare_one_shape(*this);
     if (callbacks.mutate) read_mutable_inputs();
   }
 

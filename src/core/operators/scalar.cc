@@ -1,5 +1,4 @@
 // Arithmetic on an array and a number.
-#include <charconv>
 #include <optional>
 
 #include "elementwise.h"
@@ -21,12 +20,9 @@ struct ScalarParam : dmlc::Parameter<ScalarParam> {
 void ScalarParser(NodeAttrs* attrs) {
   ScalarParam param;
   param.Init(attrs->dict);
-  if (const auto found = attrs->dict.find("scalar"); found != attrs->dict.end()) {
-    const char *begin = found->second.data(), *end = begin + found->second.size();
-    int64_t integer;
-    const auto [stop, error] = std::from_chars(begin, end, integer);
-    if (stop == end && error == std::errc()) param.integer = integer;
-  }
+  const auto found = attrs->dict.find("scalar");
+  int64_t integer;
+  if (found != attrs->dict.end() && dmlc::detail::from_text(found->second, &integer)) param.integer = integer;
   attrs->parsed = param;
 }
 

@@ -16,9 +16,10 @@ py::array numpy_view(const py::object& self) {
     throw Error("this works on the CPU only, and the array is on " + device_name(array.device()) +
                 "; move it with as_in_context(mx.cpu())");
   }
-  // Each is `np.dtype(name).num`, in the order of DType.
-  constexpr int kNumpyTypeNumbers[kDTypeCount] = {11, 12, 23, 2, 5, 1, 7};
-  py::array view(py::dtype(kNumpyTypeNumbers[array.dtype()]), array.shape(), array.data(), self);
+  static py::handle numpy_dtypes[common::kDTypeCodes];  // looked up on first use, and kept for good
+  py::handle& dtype = numpy_dtypes[array.dtype()];
+  if (!dtype) dtype = py::dtype(dtype_name(array.dtype())).release();
+  py::array view(py::reinterpret_borrow<py::dtype>(dtype), array.shape(), array.data(), self);
   if (array.storage()->read_only()) view.attr("setflags")(false);
   return view;
 }
@@ -74,6 +75,7 @@ void bind_arrays(py::module_& module) {
   method("_allocate_parts", [](const Array& self, int64_t stored) { self.allocate_parts(stored); });
   method("_check_format", check_sparse_format);
 
+  module.attr("DTYPE_NAMES") = py::tuple(py::cast(dtype_names()));
   module.def("set_array_class", set_array_class);
   module.def(
       "allocate",

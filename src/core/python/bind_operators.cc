@@ -1,4 +1,5 @@
 // The operator interface in Python: to be used by consumers, and subclassed by providers.
+#include <mxnet/lib_api/common/attributes.h>
 #include <pybind11/native_enum.h>
 
 #include "bindings.h"
@@ -95,6 +96,13 @@ py::list requests_of(const Call& call) {
   return requests;
 }
 
+template <typename Value>
+Value parse(const std::string& text) {
+  Value value;
+  if (!common::parseValue(text, &value)) throw py::value_error("invalid value: '" + text + "'");
+  return value;
+}
+
 void bind_call(py::module_& module) {
   py::classh<State>(module, "State")
       .def_readonly("has_backward", &State::has_backward)
@@ -140,6 +148,7 @@ void bind_operators(py::module_& module) {
       .def_readwrite("mutable_inputs", &Operator::mutable_inputs)
       .def_readwrite("inplace_pairs", &Operator::inplace_pairs)
       .def_readwrite("effects", &Operator::effects)
+      .def_readwrite("shape_rule", &Operator::shape_rule)
       .def_readwrite("stateful", &Operator::stateful)
       .def_readwrite("concurrent", &Operator::concurrent)
       .def_readwrite("training_matters", &Operator::training_matters)
@@ -173,6 +182,13 @@ void bind_operators(py::module_& module) {
   });
   module.def("failure_text", failure_text);
   module.def("shape_text", shape_text);
+  module.def("merged_shape", merged_shape);
+  module.def("declare_one_shape", declare_one_shape);
+
+  module.def("parse_int", parse<int64_t>);
+  module.def("parse_float", parse<double>);
+  module.def("parse_bool", parse<bool>);
+  module.def("parse_shape", parse<Dims>);
 }
 
 }  // namespace opsmith::python

@@ -2,7 +2,6 @@
 // interop/_jax.py with the text that says which kernel is meant.
 #include <pthread.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
@@ -33,9 +32,9 @@ std::vector<Array> arrays_on(const xla::Buffers& buffers, bool read_only) {
   for (int64_t i = 0; i < buffers.count; ++i) {
     const xla::Buffer& buffer = *buffers.items[i];
     if (buffer.data_type == xla::kToken) continue;  // it has no values, and only keeps calls in order
-    const int* found = std::find(std::begin(xla::kDataTypes), std::end(xla::kDataTypes), buffer.data_type);
-    if (found == std::end(xla::kDataTypes)) throw Error("XLA passed a dtype that Opsmith does not have");
-    Spec spec{Dims(buffer.shape, buffer.shape + buffer.rank), static_cast<int>(found - xla::kDataTypes)};
+    const int dtype = common::findDType([&](const auto& row) { return row.xla_code == buffer.data_type; });
+    if (dtype < 0) throw Error("XLA passed a dtype that Opsmith does not have");
+    Spec spec{Dims(buffer.shape, buffer.shape + buffer.rank), dtype};
     arrays.push_back(Array::on(std::make_shared<Storage>(buffer.data, read_only, [] {}), 0, std::move(spec)));
   }
   return arrays;

@@ -16,6 +16,8 @@ _Dims = tuple[int, ...]
 _Spec = tuple[_Dims, int, int]  # shape, dtype, storage type
 _Argument = tuple[str, str, str, str | None]  # name, type, description, default
 
+DTYPE_NAMES: Final[tuple[str, ...]]  # by code
+
 # Limits
 
 MOST_BACKEND_AXES: Final[int]
@@ -116,6 +118,7 @@ class Operator:
     mutable_inputs: list[int]
     inplace_pairs: list[tuple[int, int]]
     effects: Effects
+    shape_rule: str
     stateful: bool
     concurrent: bool
     training_matters: bool
@@ -146,6 +149,15 @@ def failure_text(
     name: str, step: str, reason: str, inputs: Sequence[str], attributes: Mapping[str, str], /
 ) -> str: ...
 def shape_text(shape: Sequence[int] | None, /) -> str: ...
+def merged_shape(shapes: Sequence[Sequence[int] | None], /) -> tuple[int, ...] | None: ...
+def declare_one_shape(op: Operator, /) -> None: ...
+
+# The parser of attributes. Each function raises ValueError for text that it does not accept.
+
+def parse_int(text: str, /) -> int: ...
+def parse_float(text: str, /) -> float: ...
+def parse_bool(text: str, /) -> bool: ...
+def parse_shape(text: str, /) -> tuple[int, ...]: ...
 
 # Libraries
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base import _core
 from .._base.dtypes import UNKNOWN
-from .._ops.attributes import BOOL, Attribute, Kind
+from .._ops.attributes import BOOL, FLOAT, Attribute, Kind
 from .._ops.numpy_operator import Array, Arrays, Dims, NumpyOperator, Shapes, conflict, define, widened
 from ..base import MXNetError
 from .layout import check_fits
@@ -139,7 +139,7 @@ class Broadcast(Elementwise):
 
 
 # An integer stays one, since a float has too few digits for a large int64.
-_NUMBER = Kind("float", lambda text: int(text) if text.removeprefix("-").isdecimal() else float(text))
+_NUMBER = Kind("float", lambda text: int(text) if text.removeprefix("-").isdecimal() else FLOAT.parse(text))
 
 
 class WithScalar(Elementwise):

@@ -1,9 +1,9 @@
 """Typed attributes for operators written in Python. They arrive as text, like every operator's."""
 
-import re
 from collections.abc import Callable, Container
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._base import _core
 from .._base.dtypes import DTYPES, dtype_name
 from .registry import Parameter
 
@@ -17,19 +17,13 @@ class Kind(NamedTuple, Generic[T]):
     parse: Callable[[str], T]
 
 
-def _parse_integers(text: str) -> tuple[int, ...]:
-    inside = re.sub(r"^\((.*)\)$|^\[(.*)\]$", r"\1\2", text.strip()).strip().removesuffix(",")
-    # Files saved under Python 2 have an L after long integers.
-    return tuple(int(item.strip().removesuffix("L")) for item in inside.split(",")) if inside else ()
-
-
-_BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 _DTYPE_CODES = {dtype_name(code): code for code in range(len(DTYPES))}
 
-INT = Kind("int", int)
-FLOAT = Kind("float", float)
-BOOL = Kind("bool", lambda text: _BOOLEANS[text.lower()])
-SHAPE = Kind("shape", _parse_integers)
+# The core's parser is the one that the two C++ headers use, so every operator reads a text alike.
+INT = Kind("int", _core.parse_int)
+FLOAT = Kind("float", _core.parse_float)
+BOOL = Kind("bool", _core.parse_bool)
+SHAPE = Kind("shape", _core.parse_shape)
 TEXT = Kind("str", str)
 DTYPE = Kind("dtype", _DTYPE_CODES.__getitem__)
 
@@ -50,16 +44,12 @@ def one_of(*choices: str) -> Kind[str]:
 
 def between(lowest: int, highest: int) -> Kind[int]:
     allowed = range(lowest, highest + 1)
-    return Kind(f"int from {lowest} to {highest}", lambda text: _member(int(text), allowed))
+    return Kind(f"int from {lowest} to {highest}", lambda text: _member(INT.parse(text), allowed))
 
 
 def at_least(lowest: int) -> Kind[int]:
-    def parse(text: str) -> int:
-        if int(text) < lowest:
-            raise ValueError(text)
-        return int(text)
-
-    return Kind(f"int of at least {lowest}", parse)
+    allowed = range(lowest, 2**63)
+    return Kind(f"int of at least {lowest}", lambda text: _member(INT.parse(text), allowed))
 
 
 class Attribute(Generic[T]):

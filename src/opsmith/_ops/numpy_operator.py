@@ -34,16 +34,7 @@ def conflict(reason: str) -> MXNetError:
 
 def merged(*shapes: Dims | None) -> Dims | None:
     """All that is known of shapes that have to be equal."""
-    known = [shape for shape in shapes if shape is not None]
-    if not known:
-        return None
-    result = tuple(map(max, zip(*known, strict=False)))  # any known length is larger than UNKNOWN
-    for shape in known:
-        if len(shape) != len(result) or any(
-            dim not in (UNKNOWN, got) for dim, got in zip(shape, result, strict=True)
-        ):
-            raise conflict(f"shapes {' and '.join(map(_core.shape_text, known))} must be the same")
-    return result
+    return _core.merged_shape(shapes)
 
 
 def product(dims: Sequence[int]) -> int:
@@ -94,6 +85,8 @@ class NumpyOperator(_core.Operator):
         self.has_backward = type(self).gradient is not NumpyOperator.gradient
         self._parse(attributes)
         self.prepare()
+        if type(self).infer_shape is NumpyOperator.infer_shape:
+            _core.declare_one_shape(self)
 
     def _parse(self, given: Mapping[str, str]) -> None:
         declared = _declared_attributes(type(self))

@@ -3,8 +3,7 @@
 // A function that calls back into the author's code returns 1 for success, or 0 after queueing a message.
 // A `token` is what _opRegGet gave out: the host hands it back and never calls it. Arrays and strings that
 // a call allocates for the host are released with _opCallFree.
-#ifndef MXNET_LIB_API_ABI_H_
-#define MXNET_LIB_API_ABI_H_
+#pragma once
 
 #include "callbacks.h"
 #include "partitioner.h"
@@ -187,5 +186,3 @@ class CustomStatefulOpWrapper {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_ABI_H_

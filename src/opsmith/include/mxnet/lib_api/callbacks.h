@@ -1,6 +1,5 @@
 // The functions that make up an operator, and the base class of its state.
-#ifndef MXNET_LIB_API_CALLBACKS_H_
-#define MXNET_LIB_API_CALLBACKS_H_
+#pragma once
 
 #include "errors.h"
 #include "resources.h"
@@ -86,5 +85,3 @@ using createOpState_t = MXReturnValue (*)(const opsmith::Attrs& attrs, const MXC
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_CALLBACKS_H_

@@ -1,6 +1,5 @@
 // The standard headers that extension sources count on, and the macros that decide linkage.
-#ifndef MXNET_LIB_API_CONFIG_H_
-#define MXNET_LIB_API_CONFIG_H_
+#pragma once
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -53,5 +52,3 @@ typedef struct curandStatePhilox4_32_10 curandStatePhilox4_32_10_t;
 #define MX_TOSTRING(text) MX_STRINGIFY(text)
 #define MX_INT_RET int
 #define MX_VOID_RET void
-
-#endif  // MXNET_LIB_API_CONFIG_H_

@@ -1,6 +1,5 @@
 // The types of DLPack 0.2, unless a real dlpack.h came first. DLTensor's layout is the same in every version.
-#ifndef MXNET_LIB_API_DLPACK_TYPES_H_
-#define MXNET_LIB_API_DLPACK_TYPES_H_
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -52,5 +51,3 @@ struct DLManagedTensor {
   void (*deleter)(DLManagedTensor*);
 };
 #endif
-
-#endif  // MXNET_LIB_API_DLPACK_TYPES_H_

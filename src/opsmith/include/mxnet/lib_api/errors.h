@@ -1,6 +1,5 @@
 // How a callback says that it failed, and why.
-#ifndef MXNET_LIB_API_ERRORS_H_
-#define MXNET_LIB_API_ERRORS_H_
+#pragma once
 
 #include "config.h"
 
@@ -33,5 +32,3 @@ class MXerrorMsgs {
 
 /// A stream for one error message: `MX_ERROR_MSG << "got " << n << " inputs"; return MX_FAIL;`
 #define MX_ERROR_MSG ::mxnet::ext::MXerrorMsgs::get()->add(__FILE__, __LINE__)
-
-#endif  // MXNET_LIB_API_ERRORS_H_

@@ -1,6 +1,5 @@
 // A model as partitioners and graph passes see it.
-#ifndef MXNET_LIB_API_GRAPH_H_
-#define MXNET_LIB_API_GRAPH_H_
+#pragma once
 
 #include "json.h"
 #include "resources.h"
@@ -123,5 +122,3 @@ class Graph {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_GRAPH_H_

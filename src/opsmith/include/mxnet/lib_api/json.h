@@ -1,6 +1,5 @@
 // JSON values: the form in which graphs travel between the host and a library.
-#ifndef MXNET_LIB_API_JSON_H_
-#define MXNET_LIB_API_JSON_H_
+#pragma once
 
 #include "config.h"
 
@@ -58,5 +57,3 @@ struct JsonVal {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_JSON_H_

@@ -1,6 +1,5 @@
 // What a kernel given to CustomOp::forward or CustomOp::backward receives: typed arrays and attributes.
-#ifndef MXNET_LIB_API_KERNEL_H_
-#define MXNET_LIB_API_KERNEL_H_
+#pragma once
 
 #include "callbacks.h"
 
@@ -173,5 +172,3 @@ PRIVATE_SYMBOL void runKernel(const void* function, Frame& frame) {
 
 }  // namespace internal
 }  // namespace opsmith
-
-#endif  // MXNET_LIB_API_KERNEL_H_

@@ -1,6 +1,5 @@
 // The builder that REGISTER_OP returns.
-#ifndef MXNET_LIB_API_OPERATOR_H_
-#define MXNET_LIB_API_OPERATOR_H_
+#pragma once
 
 #include "callbacks.h"
 #include "kernel.h"
@@ -15,8 +14,9 @@ struct Required {
 constexpr Required required{0};
 
 namespace internal {
+struct PRIVATE_SYMBOL AttrSpec;
 struct PRIVATE_SYMBOL Declaration;
-}
+}  // namespace internal
 
 }  // namespace opsmith
 
@@ -141,6 +141,7 @@ class CustomOp {
   }
   CustomOp& addTypedKernels(bool is_backward, const char* ctx, const opsmith::internal::TypedKernel* kernels,
                             size_t count);
+  CustomOp& addAttr(const opsmith::internal::AttrSpec& spec);
   opsmith::internal::Declaration& declaration();
 
   opsmith::internal::Declaration* declaration_ = nullptr;  // Null until the short form is used.
@@ -152,5 +153,3 @@ class CustomOp {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_OPERATOR_H_

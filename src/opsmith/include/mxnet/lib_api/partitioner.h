@@ -1,6 +1,5 @@
 // Partitioners, which hand regions of a graph to one operator, and passes, which rewrite a graph.
-#ifndef MXNET_LIB_API_PARTITIONER_H_
-#define MXNET_LIB_API_PARTITIONER_H_
+#pragma once
 
 #include "callbacks.h"
 #include "graph.h"
@@ -91,5 +90,3 @@ class CustomPass {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_PARTITIONER_H_

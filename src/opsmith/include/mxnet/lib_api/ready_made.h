@@ -1,6 +1,5 @@
 // Callbacks that many operators need, and attribute readers for the callbacks that you write yourself.
-#ifndef MXNET_LIB_API_READY_MADE_H_
-#define MXNET_LIB_API_READY_MADE_H_
+#pragma once
 
 #include "callbacks.h"
 
@@ -27,7 +26,7 @@ PRIVATE_SYMBOL mxnet::ext::MXReturnValue sameDType(const Attrs& attrs, std::vect
 PRIVATE_SYMBOL double floatAttr(const Attrs& attrs, const char* name);
 /// Reads an attribute as a whole number.
 PRIVATE_SYMBOL int64_t intAttr(const Attrs& attrs, const char* name);
-/// Reads an attribute that is `True`, `False`, `true`, `false`, `1` or `0`.
+/// Reads an attribute that is `True` or `False`, in capitals or not, or `1` or `0`.
 PRIVATE_SYMBOL bool boolAttr(const Attrs& attrs, const char* name);
 /// Reads an attribute as it was given.
 PRIVATE_SYMBOL std::string stringAttr(const Attrs& attrs, const char* name);
@@ -41,5 +40,3 @@ PRIVATE_SYMBOL std::string shapeText(const std::vector<int64_t>& shape);
 PRIVATE_SYMBOL const char* dtypeName(int dtype);
 
 }  // namespace opsmith
-
-#endif  // MXNET_LIB_API_READY_MADE_H_

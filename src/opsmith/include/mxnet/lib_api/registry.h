@@ -1,6 +1,5 @@
 // The lists of what a library offers, and the macros that add to them while it is being loaded.
-#ifndef MXNET_LIB_API_REGISTRY_H_
-#define MXNET_LIB_API_REGISTRY_H_
+#pragma once
 
 #include "operator.h"
 #include "partitioner.h"
@@ -70,5 +69,3 @@ extern template class Registry<CustomPass>;
 #define REGISTER_PARTITIONER(name) OPSMITH_REGISTER_(CustomPartitioner, MX_TOSTRING(name))
 /// Adds a graph pass; a call of `CustomPass::setBody` follows.
 #define REGISTER_PASS(name) OPSMITH_REGISTER_(CustomPass, MX_TOSTRING(name))
-
-#endif  // MXNET_LIB_API_REGISTRY_H_

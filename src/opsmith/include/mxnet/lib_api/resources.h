@@ -1,6 +1,5 @@
 // What the host lends to a kernel or a graph pass: memory, a stream and random states.
-#ifndef MXNET_LIB_API_RESOURCES_H_
-#define MXNET_LIB_API_RESOURCES_H_
+#pragma once
 
 #include "tensor.h"
 
@@ -94,5 +93,3 @@ class PassResource {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_RESOURCES_H_

@@ -1,6 +1,5 @@
 // What ABI 11 cannot say. Opsmith's runtime looks for this table beside the entry points; MXNet never does.
-#ifndef MXNET_LIB_API_TABLE_H_
-#define MXNET_LIB_API_TABLE_H_
+#pragma once
 
 extern "C" {
 
@@ -9,6 +8,8 @@ struct OpsmithTable {
   int version;  // 1
   // Whether the operator's results depend on its arguments alone, and its calls may overlap.
   int (*is_pure)(int operator_index);
+  // Whether all of the operator's inputs and outputs are sure to have one shape.
+  int (*has_one_shape)(int operator_index);
   // Whether a state's class overrides Backward.
   int (*has_backward)(const void* state);
   // Frees what _partCallCreateSelector made.
@@ -32,5 +33,3 @@ static inline const void* backwardOf(const void* state) {
 
 }  // namespace internal
 }  // namespace opsmith
-
-#endif  // MXNET_LIB_API_TABLE_H_

@@ -1,6 +1,5 @@
 // Arrays as a callback sees them. The host owns their memory.
-#ifndef MXNET_LIB_API_TENSOR_H_
-#define MXNET_LIB_API_TENSOR_H_
+#pragma once
 
 #include "config.h"
 #include "dlpack_types.h"
@@ -115,5 +114,3 @@ struct MXTensor {
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_TENSOR_H_

@@ -1,7 +1,6 @@
 // What crosses the boundary between a backend library and the runtime. Only C types do, so the two sides
 // may come from different compilers. Operator authors never need this file.
-#ifndef OPSMITH_BACKEND_ABI_H_
-#define OPSMITH_BACKEND_ABI_H_
+#pragma once
 
 #include <stdint.h>
 
@@ -61,6 +60,7 @@ struct OpsmithNode {
   int32_t gradient_uses_outputs;
   int32_t has_gpu_kernel;
   int32_t is_deterministic;  // since version 2
+  int32_t has_one_shape;     // likewise: all inputs and outputs are sure to share it
 };
 
 // Runs `body` over disjoint ranges that cover [0, count), and returns when all are done.
@@ -101,5 +101,3 @@ __attribute__((visibility("default"))) const OpsmithBackend* opsmith_backend();
 #else
 #define OPSMITH_SUPPORT __attribute__((visibility("hidden"))) inline
 #endif
-
-#endif  // OPSMITH_BACKEND_ABI_H_

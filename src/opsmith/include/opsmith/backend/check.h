@@ -1,7 +1,7 @@
-/// Checks. A check that fails ends the call, and its message reaches Python as an `MXNetError`.
-#ifndef OPSMITH_BACKEND_CHECK_H_
-#define OPSMITH_BACKEND_CHECK_H_
+// Checks. A check that fails ends the call, and its message reaches Python as an `MXNetError`.
+#pragma once
 
+#include <functional>
 #include <iostream>
 #include <memory>
 #include <sstream>
@@ -9,7 +9,6 @@
 #include <string>
 
 #include "abi.h"
-#include "comparisons.h"
 
 namespace dmlc {
 
@@ -33,7 +32,8 @@ class Message {
   int exceptions_before_;
 };
 
-// Gives both values as text unless the comparison holds. Each operand is evaluated once.
+// Gives both values as text unless the comparison holds. Each operand is evaluated once. The
+// comparisons are the standard library's, where a size meets an int without a warning.
 template <typename X, typename Y, typename Comparison>
 std::unique_ptr<std::string> mismatch(const X& x, const Y& y, Comparison holds) {
   if (holds(x, y)) return nullptr;
@@ -48,8 +48,8 @@ std::unique_ptr<std::string> mismatch(const X& x, const Y& y, Comparison holds) 
 #define OPSMITH_LOG_FATAL ::dmlc::detail::Message(__FILE__, __LINE__, true).stream()
 #define OPSMITH_LOG_INFO ::dmlc::detail::Message(__FILE__, __LINE__, false).stream()
 #define OPSMITH_LOG_WARNING OPSMITH_LOG_INFO
-#define OPSMITH_CHECK_THAT(comparison, text, x, y)                                         \
-  while (auto opsmith_values = ::dmlc::detail::mismatch(x, y, ::dmlc::detail::comparison)) \
+#define OPSMITH_CHECK_THAT(comparison, text, x, y)                                    \
+  while (auto opsmith_values = ::dmlc::detail::mismatch(x, y, ::std::comparison<>())) \
   OPSMITH_LOG_FATAL << "Check failed: " text " (" << *opsmith_values << ") "
 
 /// `LOG(FATAL) << ...` fails the call. `LOG(INFO)` and `LOG(WARNING)` print to standard error.
@@ -60,16 +60,14 @@ std::unique_ptr<std::string> mismatch(const X& x, const Y& y, Comparison holds) 
   while (!(condition)) OPSMITH_LOG_FATAL << "Check failed: " #condition " "
 
 /// Fails unless `x == y`, and shows both values.
-#define CHECK_EQ(x, y) OPSMITH_CHECK_THAT(kEqual, #x " == " #y, x, y)
+#define CHECK_EQ(x, y) OPSMITH_CHECK_THAT(equal_to, #x " == " #y, x, y)
 /// Fails unless `x != y`.
-#define CHECK_NE(x, y) OPSMITH_CHECK_THAT(kNotEqual, #x " != " #y, x, y)
+#define CHECK_NE(x, y) OPSMITH_CHECK_THAT(not_equal_to, #x " != " #y, x, y)
 /// Fails unless `x < y`.
-#define CHECK_LT(x, y) OPSMITH_CHECK_THAT(kLess, #x " < " #y, x, y)
+#define CHECK_LT(x, y) OPSMITH_CHECK_THAT(less, #x " < " #y, x, y)
 /// Fails unless `x <= y`.
-#define CHECK_LE(x, y) OPSMITH_CHECK_THAT(kLessOrEqual, #x " <= " #y, x, y)
+#define CHECK_LE(x, y) OPSMITH_CHECK_THAT(less_equal, #x " <= " #y, x, y)
 /// Fails unless `x > y`.
-#define CHECK_GT(x, y) OPSMITH_CHECK_THAT(kGreater, #x " > " #y, x, y)
+#define CHECK_GT(x, y) OPSMITH_CHECK_THAT(greater, #x " > " #y, x, y)
 /// Fails unless `x >= y`.
-#define CHECK_GE(x, y) OPSMITH_CHECK_THAT(kGreaterOrEqual, #x " >= " #y, x, y)
-
-#endif  // OPSMITH_BACKEND_CHECK_H_
+#define CHECK_GE(x, y) OPSMITH_CHECK_THAT(greater_equal, #x " >= " #y, x, y)

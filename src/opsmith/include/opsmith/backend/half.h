@@ -1,6 +1,5 @@
-/// float16. Values are stored in 16 bits, and arithmetic on them is done in `float`.
-#ifndef OPSMITH_BACKEND_HALF_H_
-#define OPSMITH_BACKEND_HALF_H_
+// float16. Values are stored in 16 bits, and arithmetic on them is done in `float`.
+#pragma once
 
 #include <cstdint>
 #include <cstring>
@@ -87,5 +86,3 @@ OPSMITH_HALF_OPERATOR(/)
 #undef OPSMITH_HALF_OPERATOR
 
 }  // namespace mshadow::half
-
-#endif  // OPSMITH_BACKEND_HALF_H_

@@ -1,6 +1,5 @@
-/// Inference: merging what is known about shapes and dtypes, in both directions.
-#ifndef OPSMITH_BACKEND_INFERENCE_H_
-#define OPSMITH_BACKEND_INFERENCE_H_
+// Inference: merging what is known about shapes and dtypes, in both directions.
+#pragma once
 
 #include <vector>
 
@@ -50,5 +49,3 @@ bool ElemwiseType(const NodeAttrs&, std::vector<int>* inputs, std::vector<int>* 
   {                                                       \
     ::mxnet::op::detail::merge(&(types).at(index), type); \
   }
-
-#endif  // OPSMITH_BACKEND_INFERENCE_H_

@@ -1,6 +1,5 @@
-/// Kernels: you write what happens at one index, and `Launch` writes the loop.
-#ifndef OPSMITH_BACKEND_KERNEL_H_
-#define OPSMITH_BACKEND_KERNEL_H_
+// Kernels: you write what happens at one index, and `Launch` writes the loop.
+#pragma once
 
 #include <limits>
 #include <type_traits>
@@ -160,5 +159,3 @@ struct Kernel<Op, cpu> {
       (out) = (value);                                      \
     }                                                       \
   }
-
-#endif  // OPSMITH_BACKEND_KERNEL_H_

@@ -1,6 +1,5 @@
 // Kernels on a GPU. `Launch` is there only in files that nvcc compiles.
-#ifndef OPSMITH_BACKEND_KERNEL_GPU_H_
-#define OPSMITH_BACKEND_KERNEL_GPU_H_
+#pragma once
 
 #include "kernel.h"
 
@@ -39,5 +38,3 @@ struct Kernel<Op, gpu> {
 
 }  // namespace mxnet::op::mxnet_op
 #endif  // __CUDACC__
-
-#endif  // OPSMITH_BACKEND_KERNEL_GPU_H_

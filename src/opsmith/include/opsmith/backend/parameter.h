@@ -1,6 +1,5 @@
-/// Parameters: a struct whose fields are filled, and checked, from the keywords of a call.
-#ifndef OPSMITH_BACKEND_PARAMETER_H_
-#define OPSMITH_BACKEND_PARAMETER_H_
+// Parameters: a struct whose fields are filled, and checked, from the keywords of a call.
+#pragma once
 
 #include <cmath>
 #include <limits>
@@ -206,5 +205,3 @@ struct Parameter {
 #define DMLC_REGISTER_PARAMETER(Param)                              \
   static_assert(std::is_base_of_v<::dmlc::Parameter<Param>, Param>, \
                 #Param " must derive from dmlc::Parameter<" #Param ">")
-
-#endif  // OPSMITH_BACKEND_PARAMETER_H_

@@ -1,6 +1,5 @@
-/// Registration: the functions that make up an operator, gathered under its name.
-#ifndef OPSMITH_BACKEND_REGISTRATION_H_
-#define OPSMITH_BACKEND_REGISTRATION_H_
+// Registration: the functions that make up an operator, gathered under its name.
+#pragma once
 
 #include <any>
 #include <functional>
@@ -98,9 +97,10 @@ class Op {
   /// | `"FInferType"` | `nnvm::FInferType` | If the dtypes differ |
   /// | `"FGradient"` | `nnvm::FGradient` | To be differentiated |
   /// | `"TIsBackward"` | `nnvm::TIsBackward` | In a backward operator |
-  /// | `"THasDeterministicOutput"` | `mxnet::THasDeterministicOutput` | For a compiler to merge or drop calls
-  /// | | `"FListInputNames"` | `nnvm::FListInputNames` | No | | `"FListOutputNames"` |
-  /// `nnvm::FListOutputNames` | No | | `"FInplaceOption"` | `nnvm::FInplaceOption` | No |
+  /// | `"THasDeterministicOutput"` | `mxnet::THasDeterministicOutput` | To count as pure |
+  /// | `"FListInputNames"` | `nnvm::FListInputNames` | No |
+  /// | `"FListOutputNames"` | `nnvm::FListOutputNames` | No |
+  /// | `"FInplaceOption"` | `nnvm::FInplaceOption` | No |
   template <typename Value>
   Op& set_attr(const std::string& key, const Value& value) {
     return attach(key, value);
@@ -175,5 +175,3 @@ using ElemwiseGradUseNone = GradientThrough<false, false>;
 
 /// Put this after a description to end it with the file and line.
 #define ADD_FILELINE "\n\nDefined in " __FILE__ ":L" OPSMITH_QUOTE(__LINE__)
-
-#endif  // OPSMITH_BACKEND_REGISTRATION_H_

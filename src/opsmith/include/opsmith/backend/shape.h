@@ -1,6 +1,5 @@
-/// Shapes, which may be only partly known while a graph is being inferred.
-#ifndef OPSMITH_BACKEND_SHAPE_H_
-#define OPSMITH_BACKEND_SHAPE_H_
+// Shapes, which may be only partly known while a graph is being inferred.
+#pragma once
 
 #include <cstdint>
 #include <initializer_list>
@@ -86,5 +85,3 @@ using mxnet::dim_t;
 using mxnet::ShapeVector;
 using mxnet::TShape;
 }  // namespace nnvm
-
-#endif  // OPSMITH_BACKEND_SHAPE_H_

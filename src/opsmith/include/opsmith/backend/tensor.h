@@ -1,6 +1,5 @@
-/// Tensors, and how a kernel gets from a dtype known at run time to a C++ type.
-#ifndef OPSMITH_BACKEND_TENSOR_H_
-#define OPSMITH_BACKEND_TENSOR_H_
+// Tensors, and how a kernel gets from a dtype known at run time to a C++ type.
+#pragma once
 
 #include "half.h"
 #include "shape.h"
@@ -98,5 +97,3 @@ class TBlob {
     default:                                                                                           \
       LOG(FATAL) << "only floating-point dtypes are supported, not " << ::mshadow::dtype_string(flag); \
   }
-
-#endif  // OPSMITH_BACKEND_TENSOR_H_

@@ -1,6 +1,6 @@
 // The definitions of everything that the headers one folder up declare. Nothing in this folder is public.
-#ifndef MXNET_LIB_API_IMPL_ALL_H_
-#define MXNET_LIB_API_IMPL_ALL_H_
+// The entry points are defined inside our namespace, which makes no difference to a function with C linkage.
+#pragma once
 
 #include "attributes.h"
 #include "declaration.h"
@@ -20,5 +20,3 @@
 #include "ready_made.h"
 #include "resources.h"
 #include "tensor.h"
-
-#endif  // MXNET_LIB_API_IMPL_ALL_H_

@@ -2,16 +2,23 @@
 //
 // A bare function pointer would not say which operator is being called, and the entry points need to know
 // that to check declared attributes. Hosts only hand tokens back, so a token can be a pointer to data.
-#ifndef MXNET_LIB_API_IMPL_BINDING_H_
-#define MXNET_LIB_API_IMPL_BINDING_H_
+#pragma once
 
 #include <atomic>
 
 #include "../abi.h"
+#include "../registry.h"
 #include "declaration.h"
 
 namespace opsmith {
 namespace internal {
+
+using mxnet::ext::CustomOp;
+
+template <typename Entry>
+PRIVATE_SYMBOL mxnet::ext::Registry<Entry>& registry() {
+  return *mxnet::ext::Registry<Entry>::get();
+}
 
 // The C++ objects that a compute call builds from the host's arrays, kept so that the next call need not
 // allocate them again.
@@ -30,7 +37,7 @@ struct PRIVATE_SYMBOL Scratch {
 
 // One callback of one operator. For parsing and inference, `op` is enough to find it.
 struct PRIVATE_SYMBOL Binding {
-  const mxnet::ext::CustomOp* op = nullptr;
+  const CustomOp* op = nullptr;
   const char* device = nullptr;
   bool is_backward = false;
   mxnet::ext::fcomp_t compute = nullptr;  // Null for short-form kernels.
@@ -44,7 +51,7 @@ PRIVATE_SYMBOL Binding& bindingOf(Token token) {
 }
 
 // The attributes as the operator's callbacks get them: checked and completed, if it declares any.
-OPSMITH_LOCAL Attrs attrsFor(const mxnet::ext::CustomOp& op, OPSMITH_ATTR_PARAMS) {
+OPSMITH_LOCAL Attrs attrsFor(const CustomOp& op, OPSMITH_ATTR_PARAMS) {
   Attrs attrs = toAttrs(keys, values, attr_count);
   if (const Declaration* declared = Declaration::of(op)) completeAttrs(*declared, &attrs);
   return attrs;
@@ -67,5 +74,3 @@ OPSMITH_LOCAL void checkLength(const char* what, size_t length, int count) {
 
 }  // namespace internal
 }  // namespace opsmith
-
-#endif  // MXNET_LIB_API_IMPL_BINDING_H_

@@ -1,6 +1,5 @@
 // What an operator declared in the short form, and the checks that follow from it.
-#ifndef MXNET_LIB_API_IMPL_DECLARATION_H_
-#define MXNET_LIB_API_IMPL_DECLARATION_H_
+#pragma once
 
 #include "../operator.h"
 #include "attributes.h"
@@ -40,22 +39,14 @@ struct PRIVATE_SYMBOL Declaration {
   std::vector<KernelSpec> kernels;
 };
 
-// Hosts add keys of their own, such as __ext_shape__ and __lr_mult__.
-OPSMITH_LOCAL bool isHostKey(const std::string& key) {
-  const bool is_dunder =
-      key.size() > 4 && key.compare(0, 2, "__") == 0 && key.compare(key.size() - 2, 2, "__") == 0;
-  return is_dunder || key == "subgraph_sym_json";
-}
-
 OPSMITH_LOCAL void checkAttrName(const Declaration& declared, const std::string& key) {
-  if (isHostKey(key)) return;
+  if (common::isAnnotation(key) || key == "subgraph_sym_json") return;  // The host added it.
   for (const AttrSpec& spec : declared.attrs) {
     if (spec.name == key) return;
   }
   std::vector<std::string> names;
   for (const AttrSpec& spec : declared.attrs) names.push_back(spec.name);
-  const std::string valid =
-      names.empty() ? "the operator takes none" : "the valid ones are: " + commaList(names);
+  const std::string valid = names.empty() ? "the operator takes none" : "the valid ones are: " + join(names);
   throw std::invalid_argument("unknown attribute '" + key + "'; " + valid);
 }
 
@@ -80,16 +71,13 @@ OPSMITH_LOCAL const TypedKernel& findKernel(const Declaration& declared, bool is
     if (spec.kernel.dtype == dtype && applies(spec)) return spec.kernel;
   }
   std::vector<std::string> names;
-  unsigned int listed = 0;  // One bit for each dtype, which several devices may have a kernel for.
   for (const KernelSpec& spec : declared.kernels) {
-    const unsigned int bit = 1u << spec.kernel.dtype;
-    if (!applies(spec) || (listed & bit)) continue;
-    listed |= bit;
-    names.push_back(dtypeName(spec.kernel.dtype));
+    const char* name = dtypeName(spec.kernel.dtype);  // Several devices may have a kernel for it.
+    if (applies(spec) && std::count(names.begin(), names.end(), name) == 0) names.push_back(name);
   }
   throw std::invalid_argument(concat("dtype ", dtypeName(dtype), " is not supported; the ",
                                      is_backward ? "backward" : "forward", " kernel is written for ",
-                                     commaList(names)));
+                                     join(names)));
 }
 
 OPSMITH_LOCAL std::string describeAsJson(const Declaration& declared) {
@@ -105,11 +93,9 @@ OPSMITH_LOCAL std::string describeAsJson(const Declaration& declared) {
                            ", \"type\": ", quoteJson(typeName(spec.type)), ", \"default\": ", default_json,
                            ", \"description\": ", quoteJson(spec.description), "}"));
   }
-  return concat("{\"description\": ", quoteJson(declared.description), ", \"inputs\": [", commaList(inputs),
-                "], \"attributes\": [", commaList(attrs), "]}");
+  return concat("{\"description\": ", quoteJson(declared.description), ", \"inputs\": [", join(inputs),
+                "], \"attributes\": [", join(attrs), "]}");
 }
 
 }  // namespace internal
 }  // namespace opsmith
-
-#endif  // MXNET_LIB_API_IMPL_DECLARATION_H_

@@ -1,7 +1,6 @@
 // The entry points for forward and backward. They are on the path of every call, so a call like the one
 // before it allocates nothing.
-#ifndef MXNET_LIB_API_IMPL_ENTRY_COMPUTE_H_
-#define MXNET_LIB_API_IMPL_ENTRY_COMPUTE_H_
+#pragma once
 
 #include <memory>
 
@@ -103,13 +102,9 @@ OPSMITH_LOCAL Scratch* statefulScratch(bool is_forward) {
   return is_forward ? forward : backward;
 }
 
-}  // namespace internal
-}  // namespace opsmith
-
 extern "C" {
 
 OPSMITH_EXPORT int _opCallFCompute(mxnet::ext::fcomp_t token, OPSMITH_ATTR_PARAMS, OPSMITH_COMPUTE_PARAMS) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     Binding& binding = bindingOf(token);
     const Declaration* declared = Declaration::of(*binding.op);
@@ -130,7 +125,6 @@ OPSMITH_EXPORT int _opCallFCompute(mxnet::ext::fcomp_t token, OPSMITH_ATTR_PARAM
 }
 
 OPSMITH_EXPORT int _opCallFStatefulCompute(int is_forward, void* state, OPSMITH_COMPUTE_PARAMS) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     const ScratchLease scratch(statefulScratch(is_forward));
     refreshTensors(OPSMITH_TENSOR_ARRAYS(in), &scratch->inputs, &scratch->sparse_inputs);
@@ -144,7 +138,7 @@ OPSMITH_EXPORT int _opCallFStatefulCompute(int is_forward, void* state, OPSMITH_
 }
 
 }  // extern "C"
+}  // namespace internal
+}  // namespace opsmith
 
 #undef OPSMITH_TENSOR_ARRAYS
-
-#endif  // MXNET_LIB_API_IMPL_ENTRY_COMPUTE_H_

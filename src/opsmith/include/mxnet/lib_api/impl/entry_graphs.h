@@ -1,10 +1,8 @@
 // The entry points for partitioners and graph passes.
-#ifndef MXNET_LIB_API_IMPL_ENTRY_GRAPHS_H_
-#define MXNET_LIB_API_IMPL_ENTRY_GRAPHS_H_
+#pragma once
 
 #include <memory>
 
-#include "../registry.h"
 #include "binding.h"
 
 namespace opsmith {
@@ -59,19 +57,14 @@ OPSMITH_LOCAL mxnet::ext::CustomOpSelector& selectorAt(void* address) {
 
 OPSMITH_LOCAL void destroySelector(void* address) { delete static_cast<HeldSelector*>(address); }
 
-}  // namespace internal
-}  // namespace opsmith
-
 extern "C" {
 
-OPSMITH_EXPORT int _partRegSize() {
-  return mxnet::ext::Registry<mxnet::ext::CustomPartitioner>::get()->size();
-}
+OPSMITH_EXPORT int _partRegSize() { return registry<mxnet::ext::CustomPartitioner>().size(); }
 
 OPSMITH_EXPORT int _partRegGetCount(int index, const char** name) {
   int count = 0;
-  opsmith::internal::guarded([&]() -> bool {
-    const auto& partitioner = mxnet::ext::Registry<mxnet::ext::CustomPartitioner>::get()->get(index);
+  guarded([&]() -> bool {
+    const auto& partitioner = registry<mxnet::ext::CustomPartitioner>().get(index);
     *name = partitioner.name;
     count = static_cast<int>(partitioner.strategies.size());
     return true;
@@ -83,8 +76,8 @@ OPSMITH_EXPORT void _partRegGet(int index, int position, const char** strategy,
                                 mxnet::ext::supportedOps_t* supported_ops,
                                 mxnet::ext::createSelector_t* create_selector,
                                 mxnet::ext::reviewSubgraph_t* review, const char** subgraph_op) {
-  opsmith::internal::guarded([&]() -> bool {
-    auto& partitioner = mxnet::ext::Registry<mxnet::ext::CustomPartitioner>::get()->get(index);
+  guarded([&]() -> bool {
+    auto& partitioner = registry<mxnet::ext::CustomPartitioner>().get(index);
     *strategy = partitioner.strategies.at(position);
     *subgraph_op = partitioner.op_names.at(position);
     *supported_ops = partitioner.getSupportedOps(position);
@@ -96,7 +89,6 @@ OPSMITH_EXPORT void _partRegGet(int index, int position, const char** strategy,
 
 OPSMITH_EXPORT int _partCallSupportedOps(mxnet::ext::supportedOps_t callback, const char* json,
                                          int node_count, int* groups, OPSMITH_ATTR_PARAMS) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     const GraphPtr graph(mxnet::ext::Graph::fromString(json));
     const int excluded = -2;
@@ -110,7 +102,6 @@ OPSMITH_EXPORT int _partCallSupportedOps(mxnet::ext::supportedOps_t callback, co
 
 OPSMITH_EXPORT int _partCallCreateSelector(mxnet::ext::createSelector_t callback, const char* json,
                                            void** selector, OPSMITH_ATTR_PARAMS) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     GraphPtr graph(mxnet::ext::Graph::fromString(json));
     mxnet::ext::CustomOpSelector* made = nullptr;
@@ -124,23 +115,19 @@ OPSMITH_EXPORT int _partCallCreateSelector(mxnet::ext::createSelector_t callback
 // A selector's calls return no status. If one throws, it selects nothing and a message is queued.
 
 OPSMITH_EXPORT void _partCallSelect(void* selector, int node, int* selected) {
-  using namespace opsmith::internal;
   *selected = guarded([&] { return selectorAt(selector).Select(node); });
 }
 
 OPSMITH_EXPORT void _partCallSelectInput(void* selector, int node, int producer, int* selected) {
-  using namespace opsmith::internal;
   *selected = guarded([&] { return selectorAt(selector).SelectInput(node, producer); });
 }
 
 OPSMITH_EXPORT void _partCallSelectOutput(void* selector, int node, int consumer, int* selected) {
-  using namespace opsmith::internal;
   *selected = guarded([&] { return selectorAt(selector).SelectOutput(node, consumer); });
 }
 
 OPSMITH_EXPORT void _partCallFilter(void* selector, int* candidates, int candidate_count, int** kept,
                                     int* kept_count) {
-  using namespace opsmith::internal;
   *kept = nullptr;
   *kept_count = 0;
   guarded([&]() -> bool {
@@ -153,7 +140,6 @@ OPSMITH_EXPORT void _partCallFilter(void* selector, int* candidates, int candida
 }
 
 OPSMITH_EXPORT void _partCallReset(void* selector) {
-  using namespace opsmith::internal;
   guarded([&]() -> bool {
     selectorAt(selector).Reset();
     return true;
@@ -165,15 +151,14 @@ OPSMITH_EXPORT int _partCallReviewSubgraph(mxnet::ext::reviewSubgraph_t callback
                                            char*** node_keys, char*** node_values, int* node_attr_count,
                                            OPSMITH_NAMED_TENSOR_PARAMS(arg),
                                            OPSMITH_NAMED_TENSOR_PARAMS(aux)) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     NamedTensors args = OPSMITH_NAMED_TENSORS(arg);
     NamedTensors aux = OPSMITH_NAMED_TENSORS(aux);
     const GraphPtr subgraph(mxnet::ext::Graph::fromString(json));
     subgraph->_setParams(&args, &aux);
-    const opsmith::Attrs options = toAttrs(keys, values, attr_count);
+    const Attrs options = toAttrs(keys, values, attr_count);
     bool accepted = false;
-    opsmith::Attrs node_attrs;
+    Attrs node_attrs;
     if (!callback(subgraph.get(), subgraph_id, &accepted, options, &node_attrs)) return false;
     *accept = accepted;
     giveAttrs(node_attrs, node_keys, node_values, node_attr_count);
@@ -181,11 +166,11 @@ OPSMITH_EXPORT int _partCallReviewSubgraph(mxnet::ext::reviewSubgraph_t callback
   });
 }
 
-OPSMITH_EXPORT int _passRegSize() { return mxnet::ext::Registry<mxnet::ext::CustomPass>::get()->size(); }
+OPSMITH_EXPORT int _passRegSize() { return registry<mxnet::ext::CustomPass>().size(); }
 
 OPSMITH_EXPORT void _passRegGet(int index, mxnet::ext::graphPass_t* callback, const char** name) {
-  opsmith::internal::guarded([&]() -> bool {
-    const auto& pass = mxnet::ext::Registry<mxnet::ext::CustomPass>::get()->get(index);
+  guarded([&]() -> bool {
+    const auto& pass = registry<mxnet::ext::CustomPass>().get(index);
     *callback = pass.pass;
     *name = pass.name;
     return true;
@@ -196,7 +181,6 @@ OPSMITH_EXPORT int _passCallGraphPass(mxnet::ext::graphPass_t callback, const ch
                                       OPSMITH_ATTR_PARAMS, const char* pass_name,
                                       OPSMITH_NAMED_TENSOR_PARAMS(arg), OPSMITH_NAMED_TENSOR_PARAMS(aux),
                                       mxnet::ext::nd_malloc_t allocate, const void* host) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     if (!callback) throw std::logic_error(concat("the pass '", pass_name, "' has no body; call setBody"));
     NamedTensors args = OPSMITH_NAMED_TENSORS(arg);
@@ -214,7 +198,7 @@ OPSMITH_EXPORT int _passCallGraphPass(mxnet::ext::graphPass_t callback, const ch
 }
 
 }  // extern "C"
+}  // namespace internal
+}  // namespace opsmith
 
 #undef OPSMITH_NAMED_TENSORS
-
-#endif  // MXNET_LIB_API_IMPL_ENTRY_GRAPHS_H_

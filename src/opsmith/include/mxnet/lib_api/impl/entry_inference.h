@@ -1,6 +1,5 @@
 // The entry points that come before computing: parsing, inference, and the making of a state.
-#ifndef MXNET_LIB_API_IMPL_ENTRY_INFERENCE_H_
-#define MXNET_LIB_API_IMPL_ENTRY_INFERENCE_H_
+#pragma once
 
 #include "binding.h"
 
@@ -46,7 +45,7 @@ OPSMITH_LOCAL bool inferCodes(mxnet::ext::inferType_t infer, const Attrs& attrs,
 }
 
 // Refuses a dtype during inference if it is certain that no forward would take it.
-OPSMITH_LOCAL void checkDTypeHasKernel(const mxnet::ext::CustomOp& op, int dtype) {
+OPSMITH_LOCAL void checkDTypeHasKernel(const CustomOp& op, int dtype) {
   const Declaration* declared = Declaration::of(op);
   if (!declared || dtype == -1 || !op.forward_fp.empty() || !op.create_op_fp.empty()) return;
   findKernel(*declared, /*is_backward=*/false, /*device=*/nullptr, dtype);
@@ -64,17 +63,13 @@ OPSMITH_LOCAL mxnet::ext::MXReturnValue allDense(const Attrs&, std::vector<int>*
   return mxnet::ext::MX_SUCCESS;
 }
 
-}  // namespace internal
-}  // namespace opsmith
-
 extern "C" {
 
 OPSMITH_EXPORT int _opCallParseAttrs(mxnet::ext::parseAttrs_t token, OPSMITH_ATTR_PARAMS, int* input_count,
                                      int* output_count) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
-    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
-    const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
+    const CustomOp& op = *bindingOf(token).op;
+    const Attrs attrs = attrsFor(op, keys, values, attr_count);
     if (const Declaration* declared = Declaration::of(op)) {
       *input_count = static_cast<int>(declared->inputs.size());
       *output_count = declared->output_count;
@@ -87,12 +82,11 @@ OPSMITH_EXPORT int _opCallInferShape(mxnet::ext::inferShape_t token, OPSMITH_ATT
                                      unsigned int** shapes, int* ranks, int input_count,
                                      unsigned int*** input_shapes, int** input_ranks,
                                      unsigned int*** output_shapes, int** output_ranks, int output_count) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
-    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
-    const mxnet::ext::inferShape_t infer = op.infer_shape ? op.infer_shape : opsmith::sameShape;
-    opsmith::Shapes inputs = paddedShapes(shapes, ranks, input_count);
-    opsmith::Shapes outputs = paddedShapes(nullptr, nullptr, output_count);
+    const CustomOp& op = *bindingOf(token).op;
+    const mxnet::ext::inferShape_t infer = op.infer_shape ? op.infer_shape : sameShape;
+    Shapes inputs = paddedShapes(shapes, ranks, input_count);
+    Shapes outputs = paddedShapes(nullptr, nullptr, output_count);
     if (!infer(attrsFor(op, keys, values, attr_count), &inputs, &outputs)) return false;
     checkLength("input shapes", inputs.size(), input_count);
     checkLength("output shapes", outputs.size(), output_count);
@@ -109,11 +103,10 @@ OPSMITH_EXPORT int _opCallInferShape(mxnet::ext::inferShape_t token, OPSMITH_ATT
 
 OPSMITH_EXPORT int _opCallInferType(mxnet::ext::inferType_t token, OPSMITH_ATTR_PARAMS, int* inputs,
                                     int input_count, int* outputs, int output_count) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
-    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
-    const mxnet::ext::inferType_t infer = op.infer_type ? op.infer_type : opsmith::sameDType;
-    const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
+    const CustomOp& op = *bindingOf(token).op;
+    const mxnet::ext::inferType_t infer = op.infer_type ? op.infer_type : sameDType;
+    const Attrs attrs = attrsFor(op, keys, values, attr_count);
     if (!inferCodes(infer, attrs, inputs, input_count, outputs, output_count)) return false;
     if (input_count > 0) checkDTypeHasKernel(op, inputs[0]);
     return true;
@@ -122,10 +115,9 @@ OPSMITH_EXPORT int _opCallInferType(mxnet::ext::inferType_t token, OPSMITH_ATTR_
 
 OPSMITH_EXPORT int _opCallInferSType(mxnet::ext::inferSType_t token, OPSMITH_ATTR_PARAMS, int* inputs,
                                      int input_count, int* outputs, int output_count) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
-    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
-    const opsmith::Attrs attrs = attrsFor(op, keys, values, attr_count);
+    const CustomOp& op = *bindingOf(token).op;
+    const Attrs attrs = attrsFor(op, keys, values, attr_count);
     const mxnet::ext::inferSType_t infer = op.infer_storage_type ? op.infer_storage_type : allDense;
     return inferCodes(infer, attrs, inputs, input_count, outputs, output_count);
   });
@@ -133,9 +125,8 @@ OPSMITH_EXPORT int _opCallInferSType(mxnet::ext::inferSType_t token, OPSMITH_ATT
 
 OPSMITH_EXPORT int _opCallMutateInputs(mxnet::ext::mutateInputs_t token, OPSMITH_ATTR_PARAMS, int** indices,
                                        int* index_count) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
-    const mxnet::ext::CustomOp& op = *bindingOf(token).op;
+    const CustomOp& op = *bindingOf(token).op;
     std::vector<int> mutated;
     if (op.mutate_inputs) {
       if (!op.mutate_inputs(attrsFor(op, keys, values, attr_count), &mutated)) return false;
@@ -154,14 +145,13 @@ OPSMITH_EXPORT int _opCallMutateInputs(mxnet::ext::mutateInputs_t token, OPSMITH
 OPSMITH_EXPORT int _opCallCreateOpState(mxnet::ext::createOpState_t token, OPSMITH_ATTR_PARAMS,
                                         const char* device_type, int device_index, unsigned int** shapes,
                                         int* ranks, int input_count, const int* dtypes, void** state) {
-  using namespace opsmith::internal;
   return guarded([&]() -> bool {
     const Binding& binding = bindingOf(token);
-    const opsmith::Attrs attrs = attrsFor(*binding.op, keys, values, attr_count);
+    const Attrs attrs = attrsFor(*binding.op, keys, values, attr_count);
     const mxnet::ext::MXContext device(device_type, device_index);
     const std::vector<int> types(dtypes, dtypes + input_count);
     mxnet::ext::CustomStatefulOp* made = nullptr;
-    const opsmith::Shapes input_shapes = paddedShapes(shapes, ranks, input_count);
+    const Shapes input_shapes = paddedShapes(shapes, ranks, input_count);
     if (!binding.create_state(attrs, device, input_shapes, types, &made)) return false;
     if (!made) throw std::logic_error("createOpState returned MX_SUCCESS without storing a state");
     *state = made;
@@ -174,5 +164,5 @@ OPSMITH_EXPORT void _opCallDestroyOpState(void* state) {
 }
 
 }  // extern "C"
-
-#endif  // MXNET_LIB_API_IMPL_ENTRY_INFERENCE_H_
+}  // namespace internal
+}  // namespace opsmith

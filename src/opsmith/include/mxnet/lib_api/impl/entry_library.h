@@ -1,8 +1,6 @@
 // The entry points through which a host loads a library: its version, its messages and its operators.
-#ifndef MXNET_LIB_API_IMPL_ENTRY_LIBRARY_H_
-#define MXNET_LIB_API_IMPL_ENTRY_LIBRARY_H_
+#pragma once
 
-#include "../registry.h"
 #include "binding.h"
 
 namespace opsmith {
@@ -18,7 +16,7 @@ struct PRIVATE_SYMBOL DeviceTable {
     return nullptr;
   }
 
-  Binding& add(const mxnet::ext::CustomOp& op, const char* device) {
+  Binding& add(const CustomOp& op, const char* device) {
     Binding* binding = new Binding;
     binding->op = &op;
     binding->device = device;
@@ -48,7 +46,7 @@ struct PRIVATE_SYMBOL PublishedOp {
   std::vector<std::string> mistakes;
 };
 
-OPSMITH_LOCAL void publishCallbacks(const mxnet::ext::CustomOp& op, PublishedOp* published) {
+OPSMITH_LOCAL void publishCallbacks(const CustomOp& op, PublishedOp* published) {
   const auto note_repeat = [&](const Binding* earlier, const char* what) {
     if (earlier) published->mistakes.push_back(concat(what, " is set twice for '", earlier->device, "'"));
   };
@@ -66,8 +64,7 @@ OPSMITH_LOCAL void publishCallbacks(const mxnet::ext::CustomOp& op, PublishedOp*
   }
 }
 
-OPSMITH_LOCAL void publishKernels(const mxnet::ext::CustomOp& op, const Declaration& declared,
-                                  PublishedOp* published) {
+OPSMITH_LOCAL void publishKernels(const CustomOp& op, const Declaration& declared, PublishedOp* published) {
   for (const KernelSpec& spec : declared.kernels) {
     auto& table = spec.is_backward ? published->backwards : published->forwards;
     Binding* binding = table.find(spec.device);
@@ -81,7 +78,7 @@ OPSMITH_LOCAL void publishKernels(const mxnet::ext::CustomOp& op, const Declarat
   }
 }
 
-OPSMITH_LOCAL void checkDeclaration(const mxnet::ext::CustomOp& op, const Declaration& declared,
+OPSMITH_LOCAL void checkDeclaration(const CustomOp& op, const Declaration& declared,
                                     std::vector<std::string>* mistakes) {
   std::vector<std::string> names;
   for (const InputSpec& spec : declared.inputs) names.push_back(spec.name);
@@ -101,7 +98,7 @@ OPSMITH_LOCAL void checkDeclaration(const mxnet::ext::CustomOp& op, const Declar
   }
 }
 
-OPSMITH_LOCAL PublishedOp* publish(const mxnet::ext::CustomOp& op) {
+OPSMITH_LOCAL PublishedOp* publish(const CustomOp& op) {
   PublishedOp* published = new PublishedOp;
   published->inference.op = &op;
   publishCallbacks(op, published);
@@ -119,7 +116,7 @@ OPSMITH_LOCAL PublishedOp& publishedOp(int index) {
   static std::mutex mutex;
   static auto* const published = new std::vector<PublishedOp*>;
   std::lock_guard<std::mutex> lock(mutex);
-  const mxnet::ext::CustomOp& op = mxnet::ext::Registry<mxnet::ext::CustomOp>::get()->get(index);
+  const CustomOp& op = registry<CustomOp>().get(index);
   if (published->size() <= static_cast<size_t>(index)) published->resize(index + 1);
   if (!(*published)[index]) (*published)[index] = publish(op);
   return *(*published)[index];
@@ -127,7 +124,7 @@ OPSMITH_LOCAL PublishedOp& publishedOp(int index) {
 
 OPSMITH_LOCAL bool reportMistakes() {
   bool found = false;
-  for (int i = 0; i < mxnet::ext::Registry<mxnet::ext::CustomOp>::get()->size(); ++i) {
+  for (int i = 0; i < registry<CustomOp>().size(); ++i) {
     const PublishedOp& published = publishedOp(i);
     for (const std::string& mistake : published.mistakes) {
       MessageRing::get().add() << "operator '" << published.inference.op->name << "': " << mistake;
@@ -142,18 +139,15 @@ PRIVATE_SYMBOL void giveToken(bool exists, Binding* binding, Token* token) {
   *token = exists ? reinterpret_cast<Token>(binding) : nullptr;
 }
 
-}  // namespace internal
-}  // namespace opsmith
-
 extern "C" {
 
 // Exported as `initialize`; abi.h says why it has another name here.
 int _opsmithInitialize(int version) __asm__("initialize");
 
 OPSMITH_EXPORT int _opsmithInitialize(int version) {
-  return opsmith::internal::guarded([&]() -> bool {
+  return guarded([&]() -> bool {
     const mxnet::ext::MXReturnValue accepted = &initialize ? initialize(version) : mxnet::ext::MX_SUCCESS;
-    return accepted && !opsmith::internal::reportMistakes();
+    return accepted && !reportMistakes();
   });
 }
 
@@ -167,7 +161,7 @@ OPSMITH_EXPORT void _msgGet(int index, const char** text) {
 
 OPSMITH_EXPORT void _opCallFree(void* memory) { free(memory); }
 
-OPSMITH_EXPORT int _opRegSize() { return mxnet::ext::Registry<mxnet::ext::CustomOp>::get()->size(); }
+OPSMITH_EXPORT int _opRegSize() { return registry<CustomOp>().size(); }
 
 OPSMITH_EXPORT void _opRegGet(int index, const char** name, int* is_subgraph_op,
                               const char*** forward_devices, mxnet::ext::fcomp_t** forwards,
@@ -177,10 +171,9 @@ OPSMITH_EXPORT void _opRegGet(int index, const char** name, int* is_subgraph_op,
                               int* state_count, mxnet::ext::parseAttrs_t* parse,
                               mxnet::ext::inferType_t* infer_type, mxnet::ext::inferSType_t* infer_storage,
                               mxnet::ext::inferShape_t* infer_shape, mxnet::ext::mutateInputs_t* mutate) {
-  using namespace opsmith::internal;
   guarded([&]() -> bool {
     PublishedOp& published = publishedOp(index);
-    const mxnet::ext::CustomOp& op = *published.inference.op;
+    const CustomOp& op = *published.inference.op;
     const bool has_defaults = Declaration::of(op) != nullptr;
     *name = op.name;
     *is_subgraph_op = op.isSGop;
@@ -202,8 +195,8 @@ OPSMITH_EXPORT void _opRegGet(int index, const char** name, int* is_subgraph_op,
 
 OPSMITH_EXPORT const char* _opsmithDescribe(int operator_index) {
   const char* json = nullptr;
-  opsmith::internal::guarded([&]() -> bool {
-    const std::string& text = opsmith::internal::publishedOp(operator_index).description_json;
+  guarded([&]() -> bool {
+    const std::string& text = publishedOp(operator_index).description_json;
     if (!text.empty()) json = text.c_str();
     return true;
   });
@@ -211,5 +204,5 @@ OPSMITH_EXPORT const char* _opsmithDescribe(int operator_index) {
 }
 
 }  // extern "C"
-
-#endif  // MXNET_LIB_API_IMPL_ENTRY_LIBRARY_H_
+}  // namespace internal
+}  // namespace opsmith

@@ -1,6 +1,5 @@
 // The library's side of table.h.
-#ifndef MXNET_LIB_API_IMPL_ENTRY_TABLE_H_
-#define MXNET_LIB_API_IMPL_ENTRY_TABLE_H_
+#pragma once
 
 #include "../table.h"
 #include "entry_graphs.h"
@@ -9,7 +8,12 @@ namespace opsmith {
 namespace internal {
 
 OPSMITH_LOCAL int isPure(int operator_index) {
-  return Declaration::isPure(mxnet::ext::Registry<mxnet::ext::CustomOp>::get()->get(operator_index));
+  return Declaration::isPure(registry<CustomOp>().get(operator_index));
+}
+
+OPSMITH_LOCAL int hasOneShape(int operator_index) {
+  const CustomOp& op = registry<CustomOp>().get(operator_index);
+  return !op.infer_shape || op.infer_shape == sameShape;
 }
 
 struct PRIVATE_SYMBOL StateWithoutBackward : mxnet::ext::CustomStatefulOp {
@@ -25,13 +29,10 @@ OPSMITH_LOCAL int hasBackward(const void* state) {
   return backwardOf(state) != backwardOf(&plain);
 }
 
-}  // namespace internal
-}  // namespace opsmith
-
 extern "C" OPSMITH_EXPORT const OpsmithTable* _opsmithTable() {
-  using namespace opsmith::internal;
-  static const OpsmithTable table = {1, isPure, hasBackward, destroySelector};
+  static const OpsmithTable table = {1, isPure, hasOneShape, hasBackward, destroySelector};
   return &table;
 }
 
-#endif  // MXNET_LIB_API_IMPL_ENTRY_TABLE_H_
+}  // namespace internal
+}  // namespace opsmith

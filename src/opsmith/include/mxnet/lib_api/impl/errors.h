@@ -1,32 +1,17 @@
 // The message queue, and the guard that keeps exceptions from crossing into the host.
-#ifndef MXNET_LIB_API_IMPL_ERRORS_H_
-#define MXNET_LIB_API_IMPL_ERRORS_H_
+#pragma once
 
 #include <atomic>
 #include <mutex>
 
+#include "../common/text.h"
 #include "../errors.h"
 
 namespace opsmith {
 namespace internal {
 
-// Joins anything printable. It stands in for std::to_string too, whose table of digits is a GNU-unique
-// symbol: one that all libraries in the process would share, and that stops a library from being unloaded.
-template <typename... Parts>
-PRIVATE_SYMBOL std::string concat(const Parts&... parts) {
-  std::ostringstream text;
-  text.imbue(std::locale::classic());
-  const bool written[] = {(text << parts, true)...};  // C++11 has no fold expressions.
-  static_cast<void>(written);
-  return text.str();
-}
-
-// "a, b, c"
-OPSMITH_LOCAL std::string commaList(const std::vector<std::string>& items) {
-  std::string text;
-  for (size_t i = 0; i < items.size(); ++i) text.append(i > 0 ? ", " : "").append(items[i]);
-  return text;
-}
+using common::concat;
+using common::join;
 
 // One message. The host may read it while another thread still writes, so each access takes the lock.
 class PRIVATE_SYMBOL Message : private std::streambuf {
@@ -98,28 +83,13 @@ class PRIVATE_SYMBOL MessageRing {
   std::string forgotten_;
 };
 
-// Queues the exception that is being handled.
-OPSMITH_LOCAL void reportException() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    MessageRing::get().add() << error.what();
-  } catch (const std::string& text) {
-    MessageRing::get().add() << text;
-  } catch (const char* text) {
-    MessageRing::get().add() << text;
-  } catch (...) {
-    MessageRing::get().add() << "the library threw something that is not a std::exception";
-  }
-}
-
 // Runs the body of an entry point, and gives the ABI's 1 for success or 0 for failure.
 template <typename Body>
 PRIVATE_SYMBOL int guarded(const Body& body) {
   try {
     return body() ? 1 : 0;
   } catch (...) {
-    reportException();
+    MessageRing::get().add() << common::thrownText("the library");
     return 0;
   }
 }
@@ -129,7 +99,6 @@ PRIVATE_SYMBOL int guarded(const Body& body) {
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL MXerrorMsgs* MXerrorMsgs::get() {
   static MXerrorMsgs queue;
@@ -148,8 +117,5 @@ OPSMITH_LOCAL const std::string* MXerrorMsgs::get(int index) {
   return opsmith::internal::MessageRing::get().read(index);
 }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_ERRORS_H_

@@ -1,6 +1,5 @@
 // Building and walking graphs.
-#ifndef MXNET_LIB_API_IMPL_GRAPH_H_
-#define MXNET_LIB_API_IMPL_GRAPH_H_
+#pragma once
 
 #include "../graph.h"
 #include "errors.h"
@@ -25,42 +24,46 @@ OPSMITH_LOCAL std::string listItem(const std::string& list, unsigned index) {
   throw std::out_of_range(concat("'", list, "' has no item ", index));
 }
 
-// A node on the explicit stack of a depth-first walk, and how many of its edges have been followed.
-struct PRIVATE_SYMBOL WalkStep {
-  mxnet::ext::Node* node;
-  size_t edges_done;
-};
+using mxnet::ext::Node;
+using Edges = std::vector<mxnet::ext::NodeEntry>;
+
+// Walks depth first from `start` along `edges`, which is `&Node::inputs` or `&Node::outputs`. It steps onto
+// the nodes for which `enter` returns true, and calls `leave` once it has followed all of a node's edges.
+template <typename Enter, typename Leave>
+PRIVATE_SYMBOL void walk(Node* start, Edges Node::* edges, const Enter& enter, const Leave& leave) {
+  std::vector<std::pair<Node*, size_t>> stack{{start, 0}};  // Each with the number of edges followed.
+  while (!stack.empty()) {
+    Node* const node = stack.back().first;
+    const size_t edge = stack.back().second++;
+    if (edge >= (node->*edges).size()) {
+      leave(node);
+      stack.pop_back();
+    } else if (enter((node->*edges)[edge].node)) {
+      stack.push_back({(node->*edges)[edge].node, 0});
+    }
+  }
+}
 
 // Every node that the graph's results need, and then the others, each after its producers.
-OPSMITH_LOCAL std::vector<mxnet::ext::Node*> producersFirst(const std::vector<mxnet::ext::NodeEntry>& results,
-                                                            const std::vector<mxnet::ext::Node*>& nodes) {
-  std::vector<mxnet::ext::Node*> order;
-  std::unordered_map<const mxnet::ext::Node*, bool> finished;  // False while the node is on the stack.
-  std::vector<WalkStep> stack;
-  const auto enter = [&](mxnet::ext::Node* node) {
+OPSMITH_LOCAL std::vector<Node*> producersFirst(const Edges& results, const std::vector<Node*>& nodes) {
+  std::vector<Node*> order;
+  std::unordered_map<const Node*, bool> finished;  // False from entering a node until leaving it.
+  const auto enter = [&](Node* node) -> bool {
     if (!node) throw std::invalid_argument("an edge of the graph has a null node");
     const auto entry = finished.emplace(node, false);
-    if (entry.second) {
-      stack.push_back({node, 0});
-    } else if (!entry.first->second) {
-      throw std::invalid_argument("the graph has a cycle through '" + node->name + "'");
-    }
+    if (entry.second || entry.first->second) return entry.second;
+    throw std::invalid_argument("the graph has a cycle through '" + node->name + "'");
   };
-  const auto walk = [&](mxnet::ext::Node* root) {
-    enter(root);
-    while (!stack.empty()) {
-      WalkStep& step = stack.back();
-      if (step.edges_done < step.node->inputs.size()) {
-        enter(step.node->inputs[step.edges_done++].node);
-      } else {
-        finished.at(step.node) = true;
-        order.push_back(step.node);
-        stack.pop_back();
-      }
-    }
+  const auto leave = [&](Node* node) {
+    finished.at(node) = true;
+    order.push_back(node);
   };
-  for (const auto& result : results) walk(result.node);
-  for (mxnet::ext::Node* node : nodes) walk(node);
+  for (const auto& result : results) {
+    if (enter(result.node)) walk(result.node, &Node::inputs, enter, leave);
+  }
+  for (Node* node : nodes) {
+    if (enter(node)) walk(node, &Node::inputs, enter, leave);
+  }
   return order;
 }
 
@@ -126,17 +129,8 @@ OPSMITH_LOCAL const JsonVal& Graph::getAttr(const std::string& key) const {
 OPSMITH_LOCAL void Graph::_dfs_util(Node* start, std::unordered_set<Node*>* unvisited,
                                     std::function<void(Node*)> visit) const {
   unvisited->erase(start);
-  std::vector<opsmith::internal::WalkStep> stack{{start, 0}};
-  while (!stack.empty()) {
-    opsmith::internal::WalkStep& step = stack.back();
-    if (step.edges_done < step.node->outputs.size()) {
-      Node* consumer = step.node->outputs[step.edges_done++].node;
-      if (unvisited->erase(consumer) > 0) stack.push_back({consumer, 0});
-    } else {
-      visit(step.node);
-      stack.pop_back();
-    }
-  }
+  const auto is_new = [&](Node* consumer) { return unvisited->erase(consumer) > 0; };
+  opsmith::internal::walk(start, &Node::outputs, is_new, visit);
 }
 
 OPSMITH_LOCAL void Graph::DFS(std::function<void(Node*)> visit) const {
@@ -161,7 +155,7 @@ OPSMITH_LOCAL void Graph::print(int indent) const {
     for (const NodeEntry& edge : edges) {
       names.push_back(opsmith::internal::concat(edge.node->name, ":", edge.entry));
     }
-    return opsmith::internal::commaList(names);
+    return opsmith::internal::join(names);
   };
   for (const auto& attr : attrs) std::cout << margin << attr.first << ": " << attr.second.dump() << '\n';
   for (const Node* node : opsmith::internal::producersFirst(outputs, nodes_)) {
@@ -191,5 +185,3 @@ OPSMITH_LOCAL void Graph::_setParams(std::unordered_map<std::string, MXTensor>* 
 }  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_GRAPH_H_

@@ -1,6 +1,5 @@
 // Graphs to and from a symbol's JSON.
-#ifndef MXNET_LIB_API_IMPL_GRAPH_JSON_H_
-#define MXNET_LIB_API_IMPL_GRAPH_JSON_H_
+#pragma once
 
 #include <memory>
 
@@ -11,9 +10,9 @@ namespace opsmith {
 namespace internal {
 
 // A member of an object, or null if it is absent and need not be there.
-OPSMITH_LOCAL const mxnet::ext::JsonVal* findMember(const mxnet::ext::JsonVal& object, const char* key,
-                                                    mxnet::ext::JsonType type, bool is_required) {
-  const auto found = object.map.find(mxnet::ext::JsonVal(key));
+OPSMITH_LOCAL const JsonVal* findMember(const JsonVal& object, const char* key, mxnet::ext::JsonType type,
+                                        bool is_required) {
+  const auto found = object.map.find(JsonVal(key));
   if (found == object.map.end() && !is_required) return nullptr;
   if (found == object.map.end() || found->second.type != type) {
     throw std::invalid_argument(concat("invalid graph: '", key, "' is missing or of the wrong type"));
@@ -22,8 +21,8 @@ OPSMITH_LOCAL const mxnet::ext::JsonVal* findMember(const mxnet::ext::JsonVal& o
 }
 
 // An edge is [node ID, output index, version], and may name only one of the first `known` nodes.
-OPSMITH_LOCAL mxnet::ext::NodeEntry readEdge(const mxnet::ext::JsonVal& edge,
-                                             const std::vector<mxnet::ext::Node*>& nodes, size_t known) {
+OPSMITH_LOCAL mxnet::ext::NodeEntry readEdge(const JsonVal& edge, const std::vector<Node*>& nodes,
+                                             size_t known) {
   const auto& fields = edge.list;
   if (fields.size() < 2 || fields[0].num < 0 || fields[1].num < 0 ||
       static_cast<size_t>(fields[0].num) >= known) {
@@ -32,21 +31,19 @@ OPSMITH_LOCAL mxnet::ext::NodeEntry readEdge(const mxnet::ext::JsonVal& edge,
   return {nodes[fields[0].num], fields[1].num};
 }
 
-using NodeIds = std::unordered_map<const mxnet::ext::Node*, int>;
+using NodeIds = std::unordered_map<const Node*, int>;
 
-OPSMITH_LOCAL mxnet::ext::JsonVal writeEdges(const std::vector<mxnet::ext::NodeEntry>& edges,
-                                             const NodeIds& ids) {
-  mxnet::ext::JsonVal list(mxnet::ext::LIST);
+OPSMITH_LOCAL JsonVal writeEdges(const Edges& edges, const NodeIds& ids) {
+  JsonVal list(mxnet::ext::LIST);
   for (const auto& edge : edges) {
-    mxnet::ext::JsonVal fields(mxnet::ext::LIST);
-    for (int field : {ids.at(edge.node), edge.entry, 0}) fields.list.push_back(mxnet::ext::JsonVal(field));
+    JsonVal fields(mxnet::ext::LIST);
+    for (int field : {ids.at(edge.node), edge.entry, 0}) fields.list.push_back(JsonVal(field));
     list.list.push_back(std::move(fields));
   }
   return list;
 }
 
-OPSMITH_LOCAL mxnet::ext::JsonVal writeNode(const mxnet::ext::Node& node, const NodeIds& ids) {
-  using mxnet::ext::JsonVal;
+OPSMITH_LOCAL JsonVal writeNode(const Node& node, const NodeIds& ids) {
   JsonVal attrs(mxnet::ext::MAP);
   for (const auto& attr : node.attrs) setMember(&attrs, attr.first, JsonVal(attr.second));
   JsonVal subgraphs(mxnet::ext::LIST);
@@ -66,7 +63,6 @@ OPSMITH_LOCAL mxnet::ext::JsonVal writeNode(const mxnet::ext::Node& node, const 
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL void Graph::readNode(const JsonVal& json) {
   using opsmith::internal::findMember;
@@ -132,8 +128,5 @@ OPSMITH_LOCAL JsonVal Graph::toJson() const {
 
 OPSMITH_LOCAL std::string Graph::toString() const { return toJson().dump(); }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_GRAPH_JSON_H_

@@ -1,10 +1,9 @@
 // Reading JSON. The parser recurses only as deep as brackets nest, which is limited.
-#ifndef MXNET_LIB_API_IMPL_JSON_PARSER_H_
-#define MXNET_LIB_API_IMPL_JSON_PARSER_H_
+#pragma once
 
 #include <limits.h>
 
-#include "attributes.h"
+#include "../common/attributes.h"
 #include "json.h"
 
 namespace opsmith {
@@ -13,8 +12,6 @@ namespace internal {
 // Each public method reads one thing and throws if the text there is something else.
 class PRIVATE_SYMBOL JsonParser {
  public:
-  using JsonVal = mxnet::ext::JsonVal;
-
   JsonParser(const std::string& text, size_t position) : text_(text), at_(position) {}
 
   size_t position() const { return at_; }
@@ -40,7 +37,7 @@ class PRIVATE_SYMBOL JsonParser {
     const size_t end = text_.find_first_not_of("+-.0123456789Ee", at_);
     std::string digits = at_ < text_.size() ? text_.substr(at_, end - at_) : std::string();
     double real = 0;
-    if (!parseFloat(digits.c_str(), &real)) fail("a value");
+    if (!common::parseValue(digits, &real)) fail("a value");
     at_ += digits.size();
     const int whole = real > INT_MAX ? INT_MAX : real < INT_MIN ? INT_MIN : static_cast<int>(real);
     return JsonVal(mxnet::ext::NUM, whole, std::move(digits));
@@ -60,29 +57,21 @@ class PRIVATE_SYMBOL JsonParser {
 
   JsonVal restOfList() {
     JsonVal result(mxnet::ext::LIST);
-    if (take("]")) return result;
-    descend();
-    do {
+    items("]", [&] {
       // Hosts write an unknown shape as [None], and libraries expect to read an empty list.
       if (!take("None")) result.list.push_back(value());
-    } while (take(","));
-    if (!take("]")) fail("',' or ']'");
-    --depth_;
+    });
     return result;
   }
 
   JsonVal restOfObject() {
     JsonVal result(mxnet::ext::MAP);
-    if (take("}")) return result;
-    descend();
-    do {
+    items("}", [&] {
       if (!take("\"")) fail("a key in quotes");
       JsonVal key = restOfString();
       if (!take(":")) fail("':'");
       setMember(&result, std::move(key.str), value());
-    } while (take(","));
-    if (!take("}")) fail("',' or '}'");
-    --depth_;
+    });
     return result;
   }
 
@@ -91,12 +80,19 @@ class PRIVATE_SYMBOL JsonParser {
     throw std::invalid_argument(concat("invalid JSON: expected ", expected, " at byte ", at_));
   }
 
-  void descend() {
+  // Reads items with commas between them, and the closing bracket.
+  template <typename ReadItem>
+  void items(const char* closing, const ReadItem& read_item) {
+    if (take(closing)) return;
     if (++depth_ > 200) fail("at most 200 levels of nesting");
+    do read_item();
+    while (take(","));
+    if (!take(closing)) fail(concat("',' or '", closing, "'").c_str());
+    --depth_;
   }
 
   void skipBlanks() {
-    if (at_ < text_.size()) at_ = skipSpaces(text_.c_str() + at_) - text_.c_str();
+    if (at_ < text_.size()) at_ += strspn(text_.c_str() + at_, " \t\r\n");
   }
 
   bool take(const char* token) {
@@ -150,17 +146,17 @@ class PRIVATE_SYMBOL JsonParser {
 };
 
 // JsonVal's own functions do not throw. After an error they skip to the end, so that a loop over them stops.
-OPSMITH_LOCAL mxnet::ext::JsonVal parseOrReport(mxnet::ext::JsonVal (JsonParser::*read)(),
-                                                const std::string& json, unsigned int* position) {
+OPSMITH_LOCAL JsonVal parseOrReport(JsonVal (JsonParser::*read)(), const std::string& json,
+                                    unsigned int* position) {
   try {
     JsonParser parser(json, *position);
-    mxnet::ext::JsonVal result = (parser.*read)();
+    JsonVal result = (parser.*read)();
     *position = static_cast<unsigned int>(parser.position());
     return result;
-  } catch (const std::invalid_argument&) {
-    reportException();
+  } catch (const std::invalid_argument& error) {
+    MessageRing::get().add() << error.what();
     *position = static_cast<unsigned int>(json.size());
-    return mxnet::ext::JsonVal();
+    return JsonVal();
   }
 }
 
@@ -169,7 +165,6 @@ OPSMITH_LOCAL mxnet::ext::JsonVal parseOrReport(mxnet::ext::JsonVal (JsonParser:
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL JsonVal JsonVal::parse(const std::string& json) {
   unsigned int position = 0;
@@ -196,8 +191,5 @@ OPSMITH_LOCAL JsonVal JsonVal::parse_map(const std::string& json, unsigned int* 
   return opsmith::internal::parseOrReport(&opsmith::internal::JsonParser::restOfObject, json, position);
 }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_JSON_PARSER_H_

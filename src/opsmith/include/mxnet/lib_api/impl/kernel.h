@@ -1,6 +1,5 @@
 // Finds the arrays and attributes that a short-form kernel asks for.
-#ifndef MXNET_LIB_API_IMPL_KERNEL_H_
-#define MXNET_LIB_API_IMPL_KERNEL_H_
+#pragma once
 
 #include <limits.h>
 
@@ -125,7 +124,7 @@ OPSMITH_LOCAL int64_t UntypedCall::intAttr(const char* name) const {
 }
 
 OPSMITH_LOCAL bool UntypedCall::boolAttr(const char* name) const {
-  return internal::attrAt(*frame_, name, internal::AttrType::kBool).integer != 0;
+  return internal::attrAt(*frame_, name, internal::AttrType::kBool).flag;
 }
 
 OPSMITH_LOCAL const std::string& UntypedCall::stringAttr(const char* name) const {
@@ -147,5 +146,3 @@ OPSMITH_LOCAL mxnet::ext::MXTensor& UntypedCall::outputTensor(int index) const {
 OPSMITH_LOCAL const mxnet::ext::OpResource& UntypedCall::resource() const { return frame_->resource; }
 
 }  // namespace opsmith
-
-#endif  // MXNET_LIB_API_IMPL_KERNEL_H_

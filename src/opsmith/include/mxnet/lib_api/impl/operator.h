@@ -1,14 +1,12 @@
 // CustomOp's methods. They run while the library is being loaded, when an exception would end the process,
 // so they only record; entry_library.h looks for contradictions afterwards.
-#ifndef MXNET_LIB_API_IMPL_OPERATOR_H_
-#define MXNET_LIB_API_IMPL_OPERATOR_H_
+#pragma once
 
 #include "../operator.h"
 #include "declaration.h"
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL CustomStatefulOp::CustomStatefulOp() {}
 OPSMITH_LOCAL CustomStatefulOp::~CustomStatefulOp() {}
@@ -52,69 +50,63 @@ OPSMITH_LOCAL CustomOp& CustomOp::pure() {
   return *this;
 }
 
+OPSMITH_LOCAL CustomOp& CustomOp::addAttr(const opsmith::internal::AttrSpec& spec) {
+  declaration().attrs.push_back(spec);
+  return *this;
+}
+
 OPSMITH_LOCAL CustomOp& CustomOp::floatAttr(const char* attr_name, double default_value,
                                             const char* description) {
-  const std::string text = opsmith::internal::floatText(default_value);
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kFloat, false, text, description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kFloat, false,
+                  opsmith::internal::floatText(default_value), description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::floatAttr(const char* attr_name, opsmith::Required,
                                             const char* description) {
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kFloat, true, "", description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kFloat, true, "", description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::intAttr(const char* attr_name, int64_t default_value,
                                           const char* description) {
-  const std::string text = opsmith::internal::concat(default_value);
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kInt, false, text, description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kInt, false,
+                  opsmith::internal::concat(default_value), description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::intAttr(const char* attr_name, opsmith::Required, const char* description) {
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kInt, true, "", description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kInt, true, "", description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::boolAttr(const char* attr_name, bool default_value,
                                            const char* description) {
-  const std::string text = default_value ? "True" : "False";
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kBool, false, text, description});
-  return *this;
+  return addAttr(
+      {attr_name, opsmith::internal::AttrType::kBool, false, default_value ? "True" : "False", description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::boolAttr(const char* attr_name, opsmith::Required,
                                            const char* description) {
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kBool, true, "", description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kBool, true, "", description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::stringAttr(const char* attr_name, const char* default_value,
                                              const char* description) {
-  const std::string text = default_value;
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kString, false, text, description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kString, false, default_value, description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::stringAttr(const char* attr_name, opsmith::Required,
                                              const char* description) {
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kString, true, "", description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kString, true, "", description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::shapeAttr(const char* attr_name,
                                             std::initializer_list<int64_t> default_value,
                                             const char* description) {
-  const std::string text = opsmith::shapeText(std::vector<int64_t>(default_value));
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kShape, false, text, description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kShape, false, opsmith::shapeText(default_value),
+                  description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::shapeAttr(const char* attr_name, opsmith::Required,
                                             const char* description) {
-  declaration().attrs.push_back({attr_name, opsmith::internal::AttrType::kShape, true, "", description});
-  return *this;
+  return addAttr({attr_name, opsmith::internal::AttrType::kShape, true, "", description});
 }
 
 OPSMITH_LOCAL CustomOp& CustomOp::addTypedKernels(bool is_backward, const char* ctx,
@@ -172,8 +164,5 @@ OPSMITH_LOCAL CustomOp& CustomOp::setIsSubgraphOp() {
   return *this;
 }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_OPERATOR_H_

@@ -1,6 +1,5 @@
 // The builders of partitioners and passes.
-#ifndef MXNET_LIB_API_IMPL_PARTITIONER_H_
-#define MXNET_LIB_API_IMPL_PARTITIONER_H_
+#pragma once
 
 #include "../partitioner.h"
 
@@ -24,7 +23,6 @@ PRIVATE_SYMBOL Callback findCallback(const std::map<std::string, Callback>& call
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL CustomOpSelector::~CustomOpSelector() {}
 
@@ -82,8 +80,5 @@ OPSMITH_LOCAL CustomPass& CustomPass::setBody(graphPass_t callback) {
   return *this;
 }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_PARTITIONER_H_

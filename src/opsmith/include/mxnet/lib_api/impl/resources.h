@@ -1,6 +1,5 @@
 // Calls to the host's allocators.
-#ifndef MXNET_LIB_API_IMPL_RESOURCES_H_
-#define MXNET_LIB_API_IMPL_RESOURCES_H_
+#pragma once
 
 #include "../resources.h"
 #include "errors.h"
@@ -25,7 +24,6 @@ OPSMITH_LOCAL void* allocateWorkspace(mxnet::ext::xpu_malloc_t allocate, void* h
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL OpResource::OpResource(xpu_malloc_t cpu_allocate, void* cpu_host, xpu_malloc_t gpu_allocate,
                                      void* gpu_host, void* stream, sparse_malloc_t sparse_allocate,
@@ -94,8 +92,5 @@ OPSMITH_LOCAL MXTensor* PassResource::create(bool is_argument, const std::string
   return &stored;
 }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_RESOURCES_H_

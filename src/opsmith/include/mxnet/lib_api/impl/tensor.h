@@ -1,7 +1,7 @@
 // Devices, sparse parts and tensors.
-#ifndef MXNET_LIB_API_IMPL_TENSOR_H_
-#define MXNET_LIB_API_IMPL_TENSOR_H_
+#pragma once
 
+#include "../common/dtypes.h"
 #include "../ready_made.h"
 #include "../tensor.h"
 #include "errors.h"
@@ -20,26 +20,12 @@ __attribute__((cold, noreturn)) OPSMITH_LOCAL void refuseDType(int dtype) {
 }
 
 OPSMITH_LOCAL DLDataType dlpackType(int dtype) {
-  switch (dtype) {
-    case mxnet::ext::kFloat16:
-      return {kDLFloat, 16, 1};
-    case mxnet::ext::kFloat32:
-      return {kDLFloat, 32, 1};
-    case mxnet::ext::kFloat64:
-      return {kDLFloat, 64, 1};
-    case mxnet::ext::kUint8:
-      return {kDLUInt, 8, 1};
-    case mxnet::ext::kInt8:
-      return {kDLInt, 8, 1};
-    case mxnet::ext::kInt32:
-      return {kDLInt, 32, 1};
-    case mxnet::ext::kInt64:
-      return {kDLInt, 64, 1};
-    case mxnet::ext::kUNSET:
-      return {kDLInt, 0, 1};
-    default:
-      refuseDType(dtype);
+  if (common::hasDType(dtype)) {
+    const common::DTypeRow& row = common::kDTypes[dtype];
+    return {static_cast<uint8_t>(row.kind), static_cast<uint8_t>(8 * row.size), 1};
   }
+  if (dtype != mxnet::ext::kUNSET) refuseDType(dtype);
+  return {kDLInt, 0, 1};
 }
 
 OPSMITH_LOCAL DLDeviceType dlpackDevice(const std::string& type) {
@@ -60,7 +46,6 @@ OPSMITH_LOCAL DLDeviceType dlpackDevice(const std::string& type) {
 
 namespace mxnet {
 namespace ext {
-inline namespace opsmith_abi11 {
 
 OPSMITH_LOCAL MXContext::MXContext() : MXContext("error", -1) {}
 OPSMITH_LOCAL MXContext::MXContext(std::string type, int index) : dev_type(std::move(type)), dev_id(index) {}
@@ -143,8 +128,5 @@ OPSMITH_LOCAL bool MXTensor::isSame(const MXTensor& other) const {
   return same_memory && same_layout && verID == other.verID;
 }
 
-}  // namespace opsmith_abi11
 }  // namespace ext
 }  // namespace mxnet
-
-#endif  // MXNET_LIB_API_IMPL_TENSOR_H_

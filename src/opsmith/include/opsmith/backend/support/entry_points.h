@@ -1,9 +1,9 @@
 // The library's side of abi.h: C calls come in, and become calls of the registered C++ functions.
-#ifndef OPSMITH_BACKEND_SUPPORT_ENTRY_POINTS_H_
-#define OPSMITH_BACKEND_SUPPORT_ENTRY_POINTS_H_
+#pragma once
 
 #include <algorithm>
 
+#include "../../../mxnet/lib_api/common/text.h"
 #include "../inference.h"
 #include "registry.h"
 
@@ -23,12 +23,10 @@ int32_t guarded(Body body) {
   } catch (const mxnet::op::detail::Conflict& conflict) {
     last_error() = conflict.what();
     return kOpsmithConflict;
-  } catch (const std::exception& error) {
-    last_error() = error.what();
   } catch (...) {
-    last_error() = "the operator threw something that is not a std::exception";
+    last_error() = opsmith::common::thrownText("the operator");
+    return kOpsmithFailed;
   }
-  return kOpsmithFailed;
 }
 
 OPSMITH_SUPPORT std::vector<const char*> c_strings(const std::vector<std::string>& strings) {
@@ -74,6 +72,17 @@ struct Node : OpsmithNode {
   std::unique_ptr<Node> backward;
 };
 
+// Whether the inference is ElemwiseShape itself, for one of these numbers of inputs. Of a function that only
+// calls it, nothing is certain.
+template <int... kInputs>
+bool is_elemwise_shape(const FInferShape& infer) {
+  using mxnet::op::ElemwiseShape;
+  const auto* held = infer.target<decltype(&ElemwiseShape<1, 1>)>();
+  return held && ((*held == &ElemwiseShape<kInputs, 1> || *held == &ElemwiseShape<kInputs, 2> ||
+                   *held == &ElemwiseShape<kInputs, -1>) ||
+                  ...);
+}
+
 OPSMITH_SUPPORT std::unique_ptr<Node> parse_node(const Op& op, NodeAttrs attrs) {
   auto node = std::make_unique<Node>();
   attrs.op = &op;
@@ -90,6 +99,7 @@ OPSMITH_SUPPORT std::unique_ptr<Node> parse_node(const Op& op, NodeAttrs attrs) 
   node->inplace_pair_count = node->inplace.size() / 2;
   node->has_gpu_kernel = op.parts->compute_on_gpu.has_value();
   node->is_deterministic = op.parts->is_deterministic.value_or(false);
+  node->has_one_shape = op.parts->infer_shape && is_elemwise_shape<-1, 1, 2, 3, 4>(*op.parts->infer_shape);
   node->attrs = std::move(attrs);
   return node;
 }
@@ -215,5 +225,3 @@ extern "C" __attribute__((weak)) const OpsmithBackend* opsmith_backend() {
                                       compute};
   return &backend;
 }
-
-#endif  // OPSMITH_BACKEND_SUPPORT_ENTRY_POINTS_H_

@@ -1,6 +1,5 @@
 // The body behind kernel.h: which thread visits which indices, and in what order.
-#ifndef OPSMITH_BACKEND_SUPPORT_LAUNCH_H_
-#define OPSMITH_BACKEND_SUPPORT_LAUNCH_H_
+#pragma once
 
 #include <atomic>
 #include <exception>
@@ -59,5 +58,3 @@ OPSMITH_SUPPORT void launch(mshadow::Stream<cpu>* stream, size_t count, size_t l
 }
 
 }  // namespace mxnet::op::mxnet_op::detail
-
-#endif  // OPSMITH_BACKEND_SUPPORT_LAUNCH_H_

@@ -1,30 +1,18 @@
-// The bodies behind parameter.h: reading Python's spelling of values, and the errors for bad keywords.
-#ifndef OPSMITH_BACKEND_SUPPORT_PARAMETERS_H_
-#define OPSMITH_BACKEND_SUPPORT_PARAMETERS_H_
+// The bodies behind parameter.h: filling the fields, and the errors for bad keywords.
+#pragma once
 
 #include <algorithm>
-#include <charconv>
 
+#include "../../../mxnet/lib_api/common/attributes.h"
 #include "../parameter.h"
 
 namespace dmlc::detail {
 
-// All of the text must be the number. from_chars, unlike strtod, does not depend on the locale.
-template <typename Number>
-bool read_number(const std::string& text, Number* value) {
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, *value);
-  return result.ec == std::errc() && result.ptr == end;
-}
+using opsmith::common::parseValue;
 
-OPSMITH_SUPPORT bool from_text(const std::string& text, int64_t* value) { return read_number(text, value); }
-
-OPSMITH_SUPPORT bool from_text(const std::string& text, double* value) { return read_number(text, value); }
-
-OPSMITH_SUPPORT bool from_text(const std::string& text, bool* value) {
-  *value = text == "True" || text == "true" || text == "1";
-  return *value || text == "False" || text == "false" || text == "0";
-}
+OPSMITH_SUPPORT bool from_text(const std::string& text, int64_t* value) { return parseValue(text, value); }
+OPSMITH_SUPPORT bool from_text(const std::string& text, double* value) { return parseValue(text, value); }
+OPSMITH_SUPPORT bool from_text(const std::string& text, bool* value) { return parseValue(text, value); }
 
 OPSMITH_SUPPORT bool from_text(const std::string& text, std::string* value) {
   *value = text;
@@ -34,21 +22,10 @@ OPSMITH_SUPPORT bool from_text(const std::string& text, std::string* value) {
 OPSMITH_SUPPORT bool from_text(const std::string& text, mxnet::TShape* value) {
   *value = mxnet::TShape();
   if (text == "None") return true;
-  const std::string ends = text.size() < 2 ? "" : std::string{text.front(), text.back()};
-  std::istringstream items(ends == "()" || ends == "[]" ? text.substr(1, text.size() - 2) : text);
   std::vector<int64_t> dims;
-  for (std::string item; std::getline(items >> std::ws, item, ',');) {
-    item.erase(item.find_last_not_of(" L") + 1);  // Python 2 wrote an L after long integers
-    if (!from_text(item, &dims.emplace_back())) return false;
-  }
-  if (text.empty() || dims.size() > OPSMITH_MAX_RANK) return false;
+  if (!parseValue(text, &dims) || dims.size() > OPSMITH_MAX_RANK) return false;
   *value = mxnet::TShape(dims.begin(), dims.end());
   return true;
-}
-
-// Keywords such as __lr_mult__ annotate a node, and are not meant for the operator.
-OPSMITH_SUPPORT bool is_annotation(const std::string& key) {
-  return key.size() > 4 && key.compare(0, 2, "__") == 0 && key.compare(key.size() - 2, 2, "__") == 0;
 }
 
 OPSMITH_SUPPORT AnyField& Fields::adopt(AnyField* field) { return *fields_.emplace_back(field); }
@@ -73,7 +50,7 @@ OPSMITH_SUPPORT void Fields::assign(const Keywords& keywords) {
 
   for (const auto& keyword : keywords) {
     const auto matches = [&](const ParamFieldInfo& field) { return field.name == keyword.first; };
-    if (!is_annotation(keyword.first) && std::none_of(all.begin(), all.end(), matches)) {
+    if (!opsmith::common::isAnnotation(keyword.first) && std::none_of(all.begin(), all.end(), matches)) {
       refuse("there is no parameter '" + keyword.first + "'");
     }
   }
@@ -88,5 +65,3 @@ OPSMITH_SUPPORT void Fields::assign(const Keywords& keywords) {
 }
 
 }  // namespace dmlc::detail
-
-#endif  // OPSMITH_BACKEND_SUPPORT_PARAMETERS_H_

@@ -1,6 +1,5 @@
 // The bodies behind registration.h: one library's table of operators.
-#ifndef OPSMITH_BACKEND_SUPPORT_REGISTRY_H_
-#define OPSMITH_BACKEND_SUPPORT_REGISTRY_H_
+#pragma once
 
 #include <deque>
 
@@ -129,5 +128,3 @@ OPSMITH_SUPPORT Op& Op::add_arguments(const std::vector<dmlc::ParamFieldInfo>& f
 }
 
 }  // namespace nnvm
-
-#endif  // OPSMITH_BACKEND_SUPPORT_REGISTRY_H_

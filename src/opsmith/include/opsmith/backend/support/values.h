@@ -1,10 +1,11 @@
 // The bodies behind check.h, shape.h, tensor.h and inference.h.
-#ifndef OPSMITH_BACKEND_SUPPORT_VALUES_H_
-#define OPSMITH_BACKEND_SUPPORT_VALUES_H_
+#pragma once
 
 #include <algorithm>
 #include <exception>
 
+#include "../../../mxnet/lib_api/common/dtypes.h"
+#include "../../../mxnet/lib_api/common/shapes.h"
 #include "../inference.h"
 
 namespace dmlc::detail {
@@ -25,10 +26,7 @@ OPSMITH_SUPPORT Message::~Message() noexcept(false) {
 
 namespace mshadow {
 
-OPSMITH_SUPPORT const char* dtype_string(int flag) {
-  constexpr const char* kNames[] = {"float32", "float64", "float16", "uint8", "int32", "int8", "int64"};
-  return flag >= kFloat32 && flag <= kInt64 ? kNames[flag] : "unknown";
-}
+OPSMITH_SUPPORT const char* dtype_string(int flag) { return opsmith::common::dtypeName(flag); }
 
 }  // namespace mshadow
 
@@ -59,12 +57,7 @@ OPSMITH_SUPPORT bool TShape::operator==(const TShape& other) const {
 }
 
 OPSMITH_SUPPORT std::ostream& operator<<(std::ostream& stream, const TShape& shape) {
-  if (shape.ndim() < 0) return stream << "?";
-  stream << "(";
-  for (int axis = 0; axis < shape.ndim(); ++axis) {
-    stream << (axis ? ", " : "") << (shape[axis] < 0 ? "?" : std::to_string(shape[axis]));
-  }
-  return stream << (shape.ndim() == 1 ? ",)" : ")");
+  return stream << (shape.ndim() < 0 ? "?" : opsmith::common::tupleText(shape));
 }
 
 OPSMITH_SUPPORT bool shape_is_known(const TShape& shape) {
@@ -86,18 +79,9 @@ OPSMITH_SUPPORT void TBlob::expect_type(int flag) const {
 namespace mxnet::op::detail {
 
 OPSMITH_SUPPORT void merge(TShape* known, const TShape& found) {
-  if (found.ndim() < 0) return;
-  TShape merged = known->ndim() < 0 ? found : *known;
-  bool agree = merged.ndim() == found.ndim();
-  for (int axis = 0; agree && axis < found.ndim(); ++axis) {
-    if (merged[axis] < 0) merged[axis] = found[axis];
-    agree = found[axis] < 0 || merged[axis] == found[axis];
-  }
-  if (!agree) {
-    throw Conflict("shapes " + dmlc::detail::to_text(*known) + " and " + dmlc::detail::to_text(found) +
-                   " must be the same");
-  }
-  *known = merged;
+  if (known->ndim() < 0) *known = found;
+  if (found.ndim() < 0 || opsmith::common::mergeDims(found, known)) return;
+  throw Conflict(opsmith::common::concat("shapes ", *known, " and ", found, " must be the same"));
 }
 
 OPSMITH_SUPPORT void merge(int* known, int found) {
@@ -131,5 +115,3 @@ OPSMITH_SUPPORT void expect_count(const char* what, size_t count, int expected) 
 }
 
 }  // namespace mxnet::op::detail
-
-#endif  // OPSMITH_BACKEND_SUPPORT_VALUES_H_
