@@ -1,20 +1,10 @@
 """The runtime of the Opsmith guide. ``import opsmith as mx`` stands in for ``import mxnet``.
 
-The source is meant to be read. Each step here builds on those before it:
+The source is meant to be read. It has ten layers, each built on those before it:
 
-1. What an operator is. ``_core.pyi`` lists what the C++ core offers, ``_operators/base.py`` is its operator
-   interface as Python sees it, and ``_operators/softmax.py`` is a short, complete operator.
-2. How one is found and called: ``_registry.py``, ``_namespaces.py``, ``ndarray/_function.py`` and
-   ``_arguments.py``. The arrays are in ``ndarray/_array.py``.
-3. Gradients: ``_tape.py`` records calls, ``_backprop.py`` walks them backwards, and ``autograd.py`` is
-   what users see of both.
-4. Graphs: in ``symbol/``, read ``_graph.py``, ``_compose.py``, ``_inference.py``, ``_memory_plan.py`` and
-   ``_program.py``. Then ``executor.py``.
-5. Your own operators: ``library/`` compiles and loads C++, and ``operator.py`` takes Python.
+_base, _ops, _autodiff, _builtins, ndarray, _graph, _partition, symbol, library, and the tools.
 
-The rest only uses these, and can be read in any order: ``_checker/`` looks for an operator's mistakes,
-``interop/`` lends operators to PyTorch and JAX, ``_subgraph/`` hands parts of a graph to a compiler,
-``_formats/`` and ``gluon/`` open saved models, and ``_cli/`` is the command line.
+The guide's page "How a call reaches your kernel" is a tour of them.
 """
 
 import importlib

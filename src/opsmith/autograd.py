@@ -10,7 +10,7 @@ array([2., 4., 6.], dtype=float32)
 
 Copies, views and conversions are followed like any other call. A value is a constant if it was computed
 outside the recording, if you ``detach()`` it or call ``attach_grad()`` on it, or once it has left Opsmith:
-as a number, another framework's array, a pickle or a file. So is an input that an operator writes to.
+as a number, another framework's array, a pickle or a file. So is what an operator writes to an input.
 Whatever else autograd cannot follow raises an error.
 """
 
@@ -131,7 +131,8 @@ def mark_variables(
             raise MXNetError(f"the gradient of {array._summary} cannot be kept in {buffer._summary}")
     for array, buffer, request in zip(arrays, buffers, requests, strict=True):
         if isinstance(array._mark, tape.Variable):
-            array._mark.sink = Sink(buffer, request)  # calls that are recorded already point to this mark
+            # Calls that are recorded already point to this mark.
+            array._mark.sink, array._mark.writer = Sink(buffer, request), None
         else:
             array._mark = tape.Variable(Sink(buffer, request))
 

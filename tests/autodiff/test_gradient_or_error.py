@@ -283,6 +283,22 @@ def test_a_graph_refuses_a_gradient_through_a_value_that_is_written():
         executor.backward()
 
 
+def test_a_variable_may_be_a_state_until_it_is_used_again():
+    x, state = ours([5]), ours([1])
+    x.attach_grad()
+    state.attach_grad()
+    for count in (2, 3):
+        with autograd.record():
+            y = state * 10 + mx.nd.counted(x, state)
+        y.backward()
+        assert (x.grad.asscalar(), state.grad.asscalar()) == (count, 10)
+    with autograd.record():
+        mx.nd.counted(x, state)
+        y = state * 10
+    with pytest.raises(mx.MXNetError, match=r"\[counted\].*writes input 1"):
+        y.backward()
+
+
 def test_attaching_again_redirects_what_is_recorded():
     x = ours([3])
     x.attach_grad()

@@ -43,7 +43,7 @@ def test_on_the_stand_in(variables, file):
 def test_cudas_assembler_accepts_the_runtimes_kernels(variables, nvcc, tmp_path):
     program = (
         "import opsmith as mx\n"
-        "for dtype in mx._base.dtypes.DTYPES:\n"
+        "for dtype in mx._base.dtypes.CODES:\n"
         "    mx._base._core.accumulate(mx.nd.ones(1, mx.gpu(), dtype), mx.nd.ones(1, mx.gpu(), dtype))"
     )
     assert python(variables | {"STAND_IN_PTX_FOLDER": str(tmp_path)}, "-c", program).returncode == 0

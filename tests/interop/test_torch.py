@@ -181,6 +181,15 @@ def test_every_size_symbolic(case):
         assert_right(case, compiled, tensors(case, n))
 
 
+def test_an_operator_with_a_shape_rule_is_not_probed(monkeypatch):
+    monkeypatch.delattr("opsmith.interop._torch_kernels.find_rules")
+    add = to_torch("elemwise_add")
+    compiled = torch.compile(lambda a, b: add(a, b).sum(1), fullgraph=True, backend="aot_eager", dynamic=True)
+    assert_close(compiled(torch.ones(2, 3), torch.ones(2, 3)), torch.full((2,), 6.0))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert_close(compiled(torch.ones(9, 5), torch.ones(9, 5)), torch.full((9,), 10.0))
+
+
 @pytest.mark.filterwarnings("ignore:`torch.jit.script_method` is deprecated")  # raised by importing Inductor
 def test_twenty_batch_sizes_with_the_default_backend():
     gemm = to_torch("my_gemm")

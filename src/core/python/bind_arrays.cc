@@ -76,6 +76,8 @@ void bind_arrays(py::module_& module) {
   method("_check_format", check_sparse_format);
 
   module.attr("DTYPE_NAMES") = py::tuple(py::cast(dtype_names()));
+  module.def("lacking_dtype",
+             [](int code) { return code >= 0 && code < common::kDTypeCodes ? common::dtypeName(code) : ""; });
   module.def("set_array_class", set_array_class);
   module.def(
       "allocate",

@@ -198,6 +198,18 @@ def _direct_sinks(
     return {key: sinks[key] for key in sinks if key in used and key not in indirect}
 
 
+def _refuse_use_after_write(steps: Sequence[Step], heads: Iterable[Hashable], wanted: set[Hashable]) -> None:
+    """No backward says how a mutable input's new value depends on its old one."""
+    used_later = set(heads)
+    for step in reversed(steps):
+        for index in step.op.mutable_inputs:
+            if (key := step.input_keys[index]) in wanted and key in used_later:
+                reason = f"it writes input {index}, which needs a gradient and is used again; detach() it"
+                with in_node(step.node_name):
+                    raise failure(step.op.name, "backward", reason, step.op.attributes)
+        used_later.update(step.input_keys)
+
+
 def backpropagate(
     steps: Sequence[Step],
     head_grads: "Sequence[tuple[Hashable, NDArray]]",
@@ -210,11 +222,7 @@ def backpropagate(
     """
     heads = [key for key, _ in head_grads]
     all_steps, (steps, wanted) = steps, steps_between(steps, sinks, heads)
-    for step in all_steps:
-        if written := [index for index in step.op.mutable_inputs if step.input_keys[index] in wanted]:
-            reason = f"it writes input {written[0]}, whose gradient is needed; a state cannot have one"
-            with in_node(step.node_name):
-                raise failure(step.op.name, "backward", reason, step.op.attributes)
+    _refuse_use_after_write(all_steps, heads, wanted)
     gradients = _Gradients(wanted, _direct_sinks(steps, heads, sinks))
     sums = gradients.sums
     for key, gradient in head_grads:

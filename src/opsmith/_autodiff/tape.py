@@ -13,7 +13,7 @@ from .._base import _core
 from .._base.walk import depth_first
 from .._ops.registry import failure
 from ..base import MXNetError
-from .backprop import Request, Sink, Step
+from .backprop import Sink, Step
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
@@ -26,6 +26,7 @@ class Variable:
     """Marks an array whose gradient is wanted."""
 
     sink: Sink
+    writer: "Record | None" = None  # the latest recorded call that had it as a mutable input
 
 
 @dataclass(eq=False)
@@ -96,13 +97,8 @@ def invoke(
     return list(out) or call.outputs
 
 
-def _obstacle(op: _core.Operator, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]") -> str | None:
+def _obstacle(inputs: "Sequence[NDArray]", out: "Sequence[NDArray]") -> str | None:
     """Why the record of this call would give a wrong gradient, if it would."""
-    for index in op.mutable_inputs:
-        mark = inputs[index]._mark
-        is_unwanted = isinstance(mark, Variable) and mark.sink.request is Request.null
-        if is_protected(inputs[index]) and not is_unwanted:
-            return f"it writes input {index}, which autograd is following; detach() that input"
     if any(array._has_other_views for array in out):
         return INTO_A_PART  # the other views would hold the result without its history
     for index, array in enumerate(inputs):
@@ -115,19 +111,24 @@ def _invoke_recorded(
     op: _core.Operator, call: _core.Call, inputs: "Sequence[NDArray]", out: "Sequence[NDArray]"
 ) -> "list[NDArray]":
     """A snapshot notices a later write. Of an array that backward does not read, a hollow one is kept."""
-    if reason := _obstacle(op, inputs, out):
+    if reason := _obstacle(inputs, out):
         raise failure(op.name, "recording", reason, op.attributes)
     keys = [key_of(array) for array in inputs]
     origins = [_origin(array) for array, key in zip(inputs, keys, strict=True) if key is not None]
+    # Backward must know of a call that has written a variable, even if nothing uses that call's results.
+    origins += [x.writer for x in origins if isinstance(x, Variable) and x.writer and x.writer.step]
     reads_inputs = op.has_backward and op.backward_reads_inputs
     saved_inputs = [_core.Snapshot(array) if reads_inputs else array._hollow() for array in inputs]
 
     _core.run_forward(op, call)
 
-    for index in op.mutable_inputs if reads_inputs else ():
-        saved_inputs[index] = _core.Snapshot(inputs[index], will_change=True)  # as this call left it
-    outputs = list(out) or call.outputs
     record = Record(next(_numbers), None, origins)
+    for index in op.mutable_inputs:
+        if reads_inputs:
+            saved_inputs[index] = _core.Snapshot(inputs[index], will_change=True)  # as this call left it
+        if isinstance(mark := inputs[index]._mark, Variable):
+            mark.writer = record
+    outputs = list(out) or call.outputs
     results = _mark_results(record, outputs)
     saved_outputs = [
         result.snapshot if op.backward_reads_outputs else array._hollow()

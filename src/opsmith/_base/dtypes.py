@@ -6,39 +6,37 @@ import numpy as np
 import numpy.typing as npt
 
 from ..base import MXNetError
+from . import _core
 
 UNKNOWN = -1
 
-DTYPES: tuple[type[np.generic], ...] = (
-    np.float32,
-    np.float64,
-    np.float16,
-    np.uint8,
-    np.int32,
-    np.int8,
-    np.int64,
-)
-FLOAT32, FLOAT64, FLOAT16, UINT8, INT32, INT8, INT64 = range(len(DTYPES))
+# All that follows comes from the one table, in include/mxnet/lib_api/common/dtypes.h.
+CODES = {name: code for code, name in enumerate(_core.DTYPE_NAMES) if name}
+DTYPES: dict[int, type[np.generic]] = {code: np.dtype(name).type for name, code in CODES.items()}
+FLOAT32, FLOAT64, FLOAT16 = CODES["float32"], CODES["float64"], CODES["float16"]
+UINT8, INT32, INT64 = CODES["uint8"], CODES["int32"], CODES["int64"]
 FLOATS = (FLOAT32, FLOAT64, FLOAT16)
 
 STYPES = ("default", "row_sparse", "csr")
 DENSE, ROW_SPARSE, CSR = range(len(STYPES))
 
-_CODES: dict[np.dtype[Any], int] = {np.dtype(dtype): code for code, dtype in enumerate(DTYPES)}
+_BY_DTYPE: dict[np.dtype[Any], int] = {np.dtype(dtype): code for code, dtype in DTYPES.items()}
 
 
 def dtype_code(dtype: npt.DTypeLike | None) -> int:
     """The number of a dtype, however NumPy lets it be spelt. None means float32."""
     try:
-        return FLOAT32 if dtype is None else _CODES[np.dtype(dtype).newbyteorder("=")]
+        return FLOAT32 if dtype is None else _BY_DTYPE[np.dtype(dtype).newbyteorder("=")]
     except (KeyError, TypeError):
-        name = getattr(dtype, "__name__", dtype)
-        supported = ", ".join(dtype_name(code) for code in range(len(DTYPES)))
-        raise MXNetError(f"the dtype {name} is not supported; use one of {supported}") from None
+        raise MXNetError(unsupported(getattr(dtype, "__name__", dtype))) from None
+
+
+def unsupported(name: object) -> str:
+    return f"the dtype {name} is not supported; use one of {', '.join(CODES)}"
 
 
 def dtype_name(code: int) -> str:
-    return DTYPES[code].__name__
+    return _core.DTYPE_NAMES[code]
 
 
 def item_size(code: int) -> int:

@@ -131,7 +131,7 @@ def find_dtypes(rig: Rig, given: Codes | None) -> Found:
     if given is not None and not _accepts_dtypes(rig, given, found):
         return found
     found.codes = [] if given is None else [given]
-    for dtype in range(len(DTYPES)):
+    for dtype in DTYPES:
         mixtures = _mixtures(dtype, rig.op.input_count)
         if given:  # inputs that differ from the first, such as indices, stay as they are
             mixtures = [tuple(dtype if code == given[0] else code for code in given)]

@@ -155,7 +155,7 @@ def infer_shapes(graph: Graph, given: Mapping[str, Shape]) -> Inference[Shape]:
 def infer_dtypes(graph: Graph, given: Mapping[str, Any], assume_float32: bool = False) -> Inference[int]:
     """With `assume_float32`, that is the dtype of each variable that nothing else settles."""
     inference = Inference[int](graph, "dtype", UNKNOWN, lambda dtype: dtype != UNKNOWN, _core.refine_dtypes)
-    codes = {str(code): code for code in range(UNKNOWN, len(DTYPES))}
+    codes = {str(code): code for code in (UNKNOWN, *DTYPES)}
     for name, text in graph.declared("__dtype__"):
         if text not in codes:
             raise MXNetError(f"the variable {name!r} declares the dtype {text}, which is not supported")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Container
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._base import _core
-from .._base.dtypes import DTYPES, dtype_name
+from .._base.dtypes import CODES
 from .registry import Parameter
 
 T = TypeVar("T")
@@ -17,15 +17,13 @@ class Kind(NamedTuple, Generic[T]):
     parse: Callable[[str], T]
 
 
-_DTYPE_CODES = {dtype_name(code): code for code in range(len(DTYPES))}
-
 # The core's parser is the one that the two C++ headers use, so every operator reads a text alike.
 INT = Kind("int", _core.parse_int)
 FLOAT = Kind("float", _core.parse_float)
 BOOL = Kind("bool", _core.parse_bool)
 SHAPE = Kind("shape", _core.parse_shape)
 TEXT = Kind("str", str)
-DTYPE = Kind("dtype", _DTYPE_CODES.__getitem__)
+DTYPE = Kind("dtype", CODES.__getitem__)
 
 
 def optional(kind: Kind[T]) -> Kind[T | None]:

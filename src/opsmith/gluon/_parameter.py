@@ -8,7 +8,7 @@ import numpy as np
 
 from .._autodiff.backprop import parse_request
 from .._base import _core
-from .._base.dtypes import DTYPES, FLOAT32, UNKNOWN
+from .._base.dtypes import DTYPES, FLOAT32, UNKNOWN, dtype_code
 from .._base.wording import quoted
 from ..base import MXNetError
 from ..context import Context, _require_cpu
@@ -173,7 +173,7 @@ class ParameterDict(Mapping[str, Parameter]):
             if values is not None:
                 parameter._initialize(values.shape, values._dtype)
             elif parameter._shape is not None and UNKNOWN not in parameter._shape:
-                parameter._initialize(parameter._shape, DTYPES.index(parameter.dtype))
+                parameter._initialize(parameter._shape, dtype_code(parameter.dtype))
 
     def load(
         self,

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._autodiff.backprop import Request, filled_like
 from .._base import _core
-from .._base.dtypes import DENSE, DTYPES, FLOATS, dtype_name
+from .._base.dtypes import CODES, DENSE, FLOATS, unsupported
 from .._ops import registry
 from .._ops.arguments import bind_arguments, wrong_input_count
 from .._ops.registry import Definition, failure
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 Spec = tuple[tuple[int, ...], int]  # shape and dtype
 
-_DTYPE_CODES = {dtype_name(code): code for code in range(len(DTYPES))}
 _to_json = json.JSONEncoder(sort_keys=True).encode
 
 
@@ -63,9 +62,9 @@ class Kernels:
             raise self.refusal("the operator has no backward, so it cannot be differentiated")
 
     def dtype_code(self, name: str) -> int:
-        if name not in _DTYPE_CODES:
-            raise self.refusal(f"the dtype {name} is not supported; use one of {', '.join(_DTYPE_CODES)}")
-        return _DTYPE_CODES[name]
+        if name not in CODES:
+            raise self.refusal(unsupported(name))
+        return CODES[name]
 
     def infer(self, inputs: Sequence[Spec]) -> list[Spec]:
         outputs = _core.infer_outputs(self.op, [(shape, dtype, DENSE) for shape, dtype in inputs])

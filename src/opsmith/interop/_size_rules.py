@@ -1,8 +1,8 @@
 """How an operator's output sizes follow its input sizes, found by trying its inference on other sizes.
 
-A compiler that handles any batch size asks for output sizes as formulas. An operator's inference only turns
-numbers into numbers, so we look for a formula that agrees with it wherever we try. That is evidence and not
-proof: whoever uses a rule must compare it with the real sizes at run time.
+A compiler that handles any batch size asks for output sizes as formulas. An operator without a shape rule
+only turns numbers into numbers, so we look for a formula that agrees with it wherever we try. That is
+evidence and not proof: whoever uses a rule must compare it with the real sizes at run time.
 """
 
 from collections.abc import Callable, Iterator, Sequence

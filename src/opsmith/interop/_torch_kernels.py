@@ -1,5 +1,6 @@
 """What PyTorch's dispatcher runs for an operator: on real tensors, and on fake ones without values."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -79,13 +80,17 @@ def predict(kernels: Kernels, inputs: Tensors) -> list[Size]:
     def infer(shapes: Sequence[Dims]) -> list[Dims]:
         return [shape for shape, _ in kernels.infer(list(zip(shapes, dtypes, strict=True)))]
 
+    shapes = _example_shapes(inputs)
+    outputs = kernels.infer(list(zip(shapes, dtypes, strict=True)))
+    if inputs and set(re.split(", | -> ", kernels.op.shape_rule)) == {"(...)"}:  # all arrays have one shape
+        return [size for _, dtype in outputs for size in (dtype, *inputs[0].shape)]
+
     symbolic = {
         (index, axis): size
         for index, tensor in enumerate(inputs)
         for axis, size in enumerate(tensor.shape)
         if isinstance(size, torch.SymInt)
     }
-    shapes = _example_shapes(inputs)
     rules = find_rules(infer, shapes, list(symbolic))
 
     # Comparing a symbol, or making an int of it, tells PyTorch to compile again if the answer ever changes.
@@ -97,7 +102,6 @@ def predict(kernels: Kernels, inputs: Tensors) -> list[Size]:
     for size in symbolic.values():
         int(size)
     values = Values(point, torch.sym_min, torch.sym_max)
-    outputs = kernels.infer(list(zip(shapes, dtypes, strict=True)))
     expected: list[Size] = []
     for (_, dtype), formulas in zip(outputs, rules.outputs, strict=True):
         expected += [dtype, *(formula(values) for formula in formulas)]

@@ -1,7 +1,7 @@
 """The array class.
 
-Its base in the core holds the memory, and three numbers: `_dtype` and `_stype`, which _dtypes.py lists, and
-`_device`, which is negative on a GPU.
+Its base in the core holds the memory, and three numbers: `_dtype` and `_stype`, which _base/dtypes.py lists,
+and `_device`, which is negative on a GPU.
 """
 
 import numbers

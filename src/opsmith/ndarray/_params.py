@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .._base import _core, files
-from .._base.dtypes import CSR, DENSE, DTYPES, INT64, ROW_SPARSE, UNKNOWN, item_size
+from .._base.dtypes import CSR, DENSE, DTYPES, INT64, ROW_SPARSE, UNKNOWN, dtype_code, item_size
 from ..base import MXNetError
 from ..context import cpu
 from ._array import NDArray
@@ -27,7 +27,6 @@ V1, V2, V3 = 0xF993FAC8, 0xF993FAC9, 0xF993FACA
 _CPU = 1
 _DEVICE_TYPES = (_CPU, 2, 3, 5)  # GPU, pinned and shared memory
 _INDEX_ARRAYS = {DENSE: 0, ROW_SPARSE: 1, CSR: 2}
-_OTHER_DTYPES = {7: "bool", 8: "int16", 9: "uint16", 10: "uint32", 11: "uint64", 12: "bfloat16"}
 
 Dims = tuple[int, ...]
 Contents = list[NDArray | None] | dict[str, NDArray | None]  # None is a record that holds no array
@@ -115,8 +114,8 @@ class _Reader:
 
     def _dtype(self) -> int:
         (code,) = self._numbers("i")
-        if not 0 <= code < len(DTYPES):
-            raise MXNetError(f"the dtype {_OTHER_DTYPES.get(code, code)} is not supported")
+        if code not in DTYPES:
+            raise MXNetError(f"the dtype {_core.lacking_dtype(code) or code} is not supported")
         return code
 
     def _array(self) -> NDArray | None:
@@ -168,7 +167,7 @@ class _Reader:
             self._unlisted_rows += shape[0]
             if self._unlisted_rows > MOST_UNLISTED_ROWS:
                 raise MXNetError(f"its empty matrices claim more than {MOST_UNLISTED_ROWS:,} rows, the limit")
-            return _core.allocate(shape, DTYPES.index(values.dtype.type), CSR)
+            return _core.allocate(shape, dtype_code(values.dtype), CSR)
         if stype == CSR and len(indptr[0]) != shape[0] + 1:
             raise MXNetError(
                 f"it is damaged: {shape[0]:,} rows need an indptr one longer, not {len(indptr[0])}"
