@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from typing import Literal
 
-from ._base import _core
+from ._base import _core, platform
 from .context import Context, _device_of
 from .ndarray.random import normal, randn, uniform
 
@@ -48,7 +48,7 @@ def seed(seed_state: int, ctx: Context | Literal["all"] = "all") -> None:
     _lineage.seed, _lineage.forks = int(seed_state), 0
 
 
-os.register_at_fork(
+platform.at_fork(
     before=_lineage.count_fork, after_in_child=lambda: seed(hash((_lineage.seed, _lineage.forks)))
 )
 # A worker that imports Opsmith by itself would start from 0, like all the others.

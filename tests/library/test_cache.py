@@ -61,7 +61,8 @@ def test_nothing_in_use_goes_and_everything_else_does(project, heavy, write_oper
     # It forks and leaves its child, which has all that it had.
     program = """if True:
         import os, pickle, sys, opsmith as mx
-        from opsmith import _magic, _pickling
+        from opsmith import _magic
+        from opsmith.library import _pickling
         built = mx.library.build(sys.argv[1])
         _magic._save("int cell;", "cell.cc")
         mx.library.load(sys.argv[2], verbose=False)

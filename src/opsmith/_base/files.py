@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -71,7 +70,7 @@ class _Draft:
     def __init__(self, path: PathLike) -> None:
         self._path = path
         self.target = Path(os.path.realpath(path))  # a link stays a link
-        self.file = self.target.parent / f".opsmith-{secrets.token_hex(8)}.tmp"
+        self.file = self.target.parent / f".opsmith-{os.urandom(8).hex()}.tmp"
 
     def write(self, writer: Writer) -> None:
         with _blaming("write", self._path):

@@ -1,8 +1,9 @@
 """A lock that is safe to fork with."""
 
-import os
 import threading
 import weakref
+
+from . import platform
 
 
 class Lock:
@@ -33,4 +34,4 @@ def _free_abandoned_locks() -> None:
             lock._lock = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_free_abandoned_locks)
+platform.at_fork(after_in_child=_free_abandoned_locks)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..base import MXNetError
-from . import _core
+from . import _core, platform
 
 MOST_THREADS = 1024
 
@@ -64,7 +64,7 @@ SUBGRAPH_BACKEND = Setting(
 
 
 def apply_thread_count() -> None:
-    text = THREADS.read() or str(len(os.sched_getaffinity(0)))
+    text = THREADS.read() or str(platform.core_count())
     if not text.isdecimal() or not 1 <= int(text) <= MOST_THREADS:
         raise MXNetError(f"{THREADS.name} must be a whole number from 1 to {MOST_THREADS}, not {text!r}")
     _core.set_thread_count(int(text))

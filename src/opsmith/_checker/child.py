@@ -1,27 +1,18 @@
 """The parent's hold on the child process: starting it, sending it experiments, and outliving it."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from multiprocessing import Pipe
+from functools import partial
 from typing import IO, Any, NamedTuple, Self
 
-from .._base import settings
-from . import faults
+from .._base import platform, settings
+from . import faults, worker
 from .mistakes import Mistake, Outcome, Symptom
 from .rig import PROGRESS_BYTES
 
-# A fresh interpreter, because a fork would inherit locks from threads that it does not have.
-_PROGRAM = """
-import sys
-sys.path[:] = sys.argv[4:]
-from opsmith._checker.worker import serve
-serve(*map(int, sys.argv[1:4]))
-"""
 LOADING_TIMEOUT = 120.0  # a Python operator may import a whole framework
 MOST_OUTPUT = 1 << 16  # bytes that are read of what the child printed or logged
 
@@ -56,32 +47,18 @@ class Child:
     def _start(self) -> None:
         keep = self._resources.enter_context
         self._faults, self._output, self._progress = (keep(_scratch_file()) for _ in range(3))
-        self._connection, far_end = Pipe()
-        keep(self._connection)
-        descriptors = (far_end.fileno(), self._faults.fileno(), self._progress.fileno())
-        with far_end:
-            self._process = keep(
-                subprocess.Popen(
-                    [sys.executable, "-c", _PROGRAM, *map(str, descriptors), *map(str, sys.path)],
-                    stdin=subprocess.DEVNULL,
-                    stdout=self._output,
-                    stderr=self._output,
-                    pass_fds=descriptors,
-                )
-            )
-        self._resources.callback(self._process.kill)
+        self._descriptors = [self._faults.fileno(), self._progress.fileno()]
+        self._worker = platform.Worker(self._descriptors, self._output)
+        self._resources.callback(self._worker.stop)
         self.is_running = True
 
     def run(self, experiment: Callable[..., Outcome], *arguments: Any) -> tuple[Outcome, list[faults.Event]]:
         """Call `experiment(rig, *arguments)` in the child."""
         if not self.is_running:
             self._start()
-        try:
-            self._connection.send((experiment, arguments))
-            answer = self._connection.recv() if self._wait() else None
-        except (EOFError, ConnectionError):
-            self._process.wait()
-            answer = None
+        self._last_progress: _Progress | None = None
+        job = partial(worker.perform, self._descriptors, experiment, *arguments)
+        answer = self._worker.call(job, self._is_overdue)
         if isinstance(answer, Exception):  # a fault of the checker's own
             raise answer
         events, output = faults.parse(_drain(self._faults)), _drain(self._output)
@@ -89,7 +66,7 @@ class Child:
             return answer, events
 
         _, step, inputs = self._read_progress()
-        status = self._process.poll()
+        status = self._worker.stop()
         self.stop()
         if status is None:
             what = f"{step.capitalize()} had not returned after {self._limit(step):g} s, and was stopped."
@@ -105,17 +82,11 @@ class Child:
     def _limit(self, step: str) -> float:
         return max(self._timeout, LOADING_TIMEOUT) if step == "loading" else self._timeout
 
-    def _wait(self) -> bool:
-        """False if the child has spent too long on one step. An experiment may take any number of them."""
-        progress, since = None, 0.0
-        while not self._connection.poll(0.1):
-            if self._process.poll() is not None:
-                return False  # a process that the operator started may be holding the connection open
-            if (latest := self._read_progress()) != progress:
-                progress, since = latest, time.monotonic()
-            elif time.monotonic() - since > self._limit(latest.step):
-                return False
-        return True
+    def _is_overdue(self) -> bool:
+        """Whether the child has spent too long on one step. An experiment may take any number of them."""
+        if (progress := self._read_progress()) != self._last_progress:
+            self._last_progress, self._since = progress, time.monotonic()
+        return time.monotonic() - self._since > self._limit(progress.step)
 
 
 def _scratch_file() -> IO[bytes]:

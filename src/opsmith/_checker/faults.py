@@ -1,14 +1,13 @@
 """Reads the log that src/core/guarded_memory.cc keeps, and puts stray accesses and crashes into words."""
 
+import os
 import re
-import shutil
 import signal
-import subprocess
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from .._base import _core
+from .._base import _core, platform
 from .._base.wording import counted
 from .mistakes import Mistake, Symptom, array_title
 
@@ -51,10 +50,11 @@ def parse(log: str) -> list[Event]:
 def _source_of(offset: str, file: str) -> str:
     """The function and, if the library was built with -g, the line."""
     fallback = f"{Path(file).name}+0x{offset}"
-    if not shutil.which("addr2line"):
+    if not (program := platform.find_program("addr2line")):
         return fallback
-    command = ["addr2line", "--functions", "--demangle", "--inlines", f"--exe={file}", f"0x{offset}"]
-    lines = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.splitlines()
+    command = [program, "--functions", "--demangle", "--inlines", f"--exe={file}", f"0x{offset}"]
+    _, output, _ = platform.run_program(command)
+    lines = os.fsencode(output).decode(errors="replace").splitlines()
     for function, place in zip(lines[::2], lines[1::2], strict=True):
         source = re.match(r"(.+):([1-9]\d*)", place)
         if source and not source[1].startswith(_LIBRARY_HEADERS):

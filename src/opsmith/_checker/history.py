@@ -1,10 +1,9 @@
 """Experiments on whether one call leaves traces in another. They run in the child process."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import repeat
+from functools import partial
 
-from .._base import _core
+from .._base import _core, platform
 from ..base import MXNetError
 from .cases import Case
 from .mistakes import Mistake, Outcome, Symptom
@@ -45,8 +44,8 @@ def repeat_forward(rig: Rig, case: Case) -> Outcome:
     if rig.op.concurrent and not rig.has_drawn():
         calls = [rig.prepare(each) for each in (case, case.disturbed()) * OVERLAPS]
         runs = [Run() for _ in calls]
-        with ThreadPoolExecutor(2) as threads:
-            list(threads.map(rig.observe, runs, repeat("forward"), calls))
+        jobs = [partial(rig.observe, run, "forward", call) for run, call in zip(runs, calls, strict=True)]
+        platform.in_threads(jobs, 2)
         for run in runs[::2]:
             symptoms += rig.differences("forward", alone, run, Mistake.RACE, "when two calls overlap")
     return Outcome(symptoms)

@@ -3,14 +3,12 @@
 import functools
 import io
 import pickle
-import resource
 import time
 import traceback
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -128,25 +126,26 @@ def try_forward(rig: Rig, case: Case) -> Trial:
     return Trial(is_finite=all(np.isfinite(output).all() for output in outputs), seconds=seconds)
 
 
-def serve(connection_descriptor: int, fault_descriptor: int, progress_descriptor: int) -> None:
-    """The child's main loop, which ends when the parent kills it."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+@functools.cache
+def _set_up(fault_descriptor: int, progress_descriptor: int) -> Rig:
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")
     _core.guard_memory(fault_descriptor)
-    connection, rig = Connection(connection_descriptor), Rig(progress_descriptor)
-    while True:
-        experiment: Callable[..., Outcome]
-        experiment, arguments = connection.recv()
-        rig.arrange()
-        try:
-            outcome = experiment(rig, *arguments)
-        except MXNetError as error:
-            outcome = Outcome(errors={rig.step: reason_of(error)})
-        except Exception as error:
-            if rig.step != "loading":  # a fault of the checker's own, which must not pass for the operator's
-                error.add_note(traceback.format_exc())
-                connection.send(error)
-                continue
-            outcome = Outcome(errors={rig.step: f"{type(error).__name__}: {error}"})
-        connection.send(outcome)
+    return Rig(progress_descriptor)
+
+
+def perform(
+    descriptors: list[int], experiment: Callable[..., Outcome], *arguments: Any
+) -> Outcome | Exception:
+    """Run one experiment. The first sets the process up."""
+    rig = _set_up(*descriptors)
+    rig.arrange()
+    try:
+        return experiment(rig, *arguments)
+    except MXNetError as error:
+        return Outcome(errors={rig.step: reason_of(error)})
+    except Exception as error:
+        if rig.step != "loading":  # a fault of the checker's own, which must not pass for the operator's
+            error.add_note(traceback.format_exc())
+            return error
+        return Outcome(errors={rig.step: f"{type(error).__name__}: {error}"})

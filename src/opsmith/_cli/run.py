@@ -1,12 +1,12 @@
 """opsmith run"""
 
 import os
-import sys
 from pathlib import Path
 
 import click
 
 from .._as_mxnet import SEARCH_PATH
+from .._base import platform
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -19,9 +19,4 @@ def command(script: Path, arguments: tuple[str, ...]) -> None:
     Opsmith does not offer can be imported, and raises an error when it is used. ARGUMENTS go to the script.
     """
     folders = [str(SEARCH_PATH), *filter(None, [os.environ.get("PYTHONPATH")])]
-    # Python takes this process over, so signals, tracebacks and the exit status are the script's own.
-    os.execve(
-        sys.executable,
-        [sys.executable, "--", str(script), *arguments],
-        {**os.environ, "PYTHONPATH": os.pathsep.join(folders)},
-    )
+    platform.become_python(["--", str(script), *arguments], PYTHONPATH=os.pathsep.join(folders))

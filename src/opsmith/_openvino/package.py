@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from .._base import platform
 from .._base.locks import Lock
 from ..base import MXNetError
 
 _lock = Lock()
 _started_in: int | None = None  # the process that has OpenVINO's threads
 # A fork waits for the import to end. In the child it never would.
-os.register_at_fork(before=_lock.__enter__, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__)
+platform.at_fork(before=_lock.__enter__, after_in_parent=_lock.__exit__, after_in_child=_lock.__exit__)
 
 
 @contextmanager

@@ -6,13 +6,12 @@ import re
 import time
 import warnings
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from .._base import settings
+from .._base import platform, settings
 from ..base import BuildError
 from . import _cache, _cuda, _flags, _support
 from ._compiler import Compiler, files_read
@@ -84,7 +83,7 @@ class _Build:
         # Relative paths in the flags mean something else in another folder.
         place = Path.cwd() if self.flags else ""
         key = _cache.digest([include_dir(), *contents, *commands, *self.flags, place])
-        with _cache.alone_with(_cache.entry("recipes", key)) as recipe:
+        with _cache.holding(_cache.entry("recipes", key), alone=True) as recipe:
             record = Record.load(recipe)
             if record and (_cache.keep(_cache.entry("libraries", record.product)) / self.file_name).exists():
                 return record
@@ -95,9 +94,8 @@ class _Build:
             return record
 
     def _make(self, scratch: Path, held: ExitStack) -> tuple[Record, bytes]:
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-            stems = (scratch / str(number) for number in range(len(self.sources)))
-            results = list(pool.map(partial(self._compile, held=held), self.sources, stems))
+        jobs = (partial(self._compile, each, scratch / str(i), held) for i, each in enumerate(self.sources))
+        results = platform.in_threads(jobs, platform.core_count())
         self.messages = "".join(result.messages for result in results)
         supports = {support.folder: support for result in results for support in result.supports}
         objects = [result.object_file for result in results]

@@ -3,14 +3,11 @@
 import os
 import re
 import shlex
-import shutil
-import signal
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .._base import settings
+from .._base import platform, settings
 from ..base import BuildError
 
 # These change a build, and no compiler mentions them in its plan.
@@ -50,7 +47,7 @@ class Plan(NamedTuple):
         words = {word.removeprefix("@") for word in self.words()}
         linker = next((f"ld.{word[9:]}" for word in words if word.startswith("-fuse-ld=")), "ld")
         # GCC leaves the assembler and the linker to be found on the PATH.
-        words |= {shutil.which(program) or "" for program in ("as", linker)}
+        words |= {platform.find_program(program) or "" for program in ("as", linker)}
         return set(filter(os.path.isfile, words))
 
     def is_clang(self) -> bool:
@@ -64,7 +61,7 @@ class Plan(NamedTuple):
 class Compiler:
     def __init__(self, command: str | None = None) -> None:
         name, *arguments = shlex.split(command or settings.COMPILER.read())
-        program = shutil.which(name)
+        program = platform.find_program(name)
         if program is None:
             raise BuildError(
                 f"no C++ compiler: {name!r} was not found. Install g++ or clang++ (on Debian and Ubuntu, "
@@ -76,32 +73,11 @@ class Compiler:
     def attempt(self, arguments: Sequence[str | Path], in_english: bool = False) -> Outcome:
         """Run the compiler, and leave it to the caller to judge the result."""
         # ccache would answer from its own cache, which overlooks a header that newly hides another.
-        environment = {**os.environb, b"CCACHE_DISABLE": b"1"}
-        if in_english:
-            environment[b"LC_ALL"] = b"C"
-        # Files and not `subprocess`: its pipes would stay open in a child that another thread forks.
-        with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as messages:
-            streams = [
-                (os.POSIX_SPAWN_DUP2, output.fileno(), 1),
-                (os.POSIX_SPAWN_DUP2, messages.fileno(), 2),
-                (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
-            ]
-            words = (*self.command, *arguments)
-            try:
-                child = os.posix_spawn(
-                    words[0], words, environment, file_actions=streams, setsigdef=[signal.SIGPIPE]
-                )
-            except OSError as error:
-                raise BuildError(f"cannot run {words[0]}: {error.strerror}") from error
-            try:
-                status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            except KeyboardInterrupt:
-                os.kill(child, signal.SIGTERM)
-                os.waitpid(child, 0)
-                raise
-            output.seek(0)
-            messages.seek(0)
-            return Outcome(status, os.fsdecode(output.read()), os.fsdecode(messages.read()))
+        variables = {"CCACHE_DISABLE": "1"} | ({"LC_ALL": "C"} if in_english else {})
+        try:
+            return Outcome(*platform.run_program([*self.command, *arguments], **variables))
+        except OSError as error:
+            raise BuildError(f"cannot run {self.command[0]}: {error.strerror}") from error
 
     def run(self, arguments: Sequence[str | Path], doing: str) -> Outcome:
         """Run the compiler, or raise. `doing` names the step in an error."""

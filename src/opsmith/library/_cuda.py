@@ -3,12 +3,11 @@
 import os
 import re
 import shlex
-import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .._base import settings
+from .._base import platform, settings
 from ..base import BuildError
 from . import _flags
 from ._compiler import Compiler, Plan
@@ -35,7 +34,7 @@ class Nvcc:
 
     def __init__(self, host: Compiler, words: Sequence[str]) -> None:
         command = settings.CUDA_COMPILER.read()
-        if shutil.which(shlex.split(command)[0]) is None:
+        if platform.find_program(shlex.split(command)[0]) is None:
             raise BuildError(
                 f"a {SUFFIX} source needs CUDA's compiler, and {command!r} was not found. Install the CUDA "
                 "toolkit and put its bin folder on the PATH, or name nvcc in the environment variable NVCC. "
@@ -75,7 +74,7 @@ class Nvcc:
         """A command line, from flags as g++ takes them and arguments as nvcc does."""
         program, *flags = *self._host.command, *host_flags
         if flags and not flags[0].startswith("-"):  # as in "ccache g++": nvcc takes only one word
-            program = shutil.which(flags[0]) or flags[0]
+            program = platform.find_program(flags[0]) or flags[0]
             del flags[0]
         _refuse_shell_syntax([program, *flags, *self._flags, *map(str, rest)])
         words = ["-ccbin", program]
@@ -110,7 +109,9 @@ class Nvcc:
         """nvcc, the programs that it runs, and the files that they are given."""
         path = os.pathsep.join([self._variables["CICC_PATH"], self._variables["PATH"]])
         names = {"nvcc", *(Path(step.partition(" ")[0].strip('"')).name for step in self.plan.commands)}
-        return self.plan.files() | set(filter(None, (shutil.which(name, path=path) for name in names)))
+        return self.plan.files() | set(
+            filter(None, (platform.find_program(name, path=path) for name in names))
+        )
 
 
 def _sort_flags(flags: Sequence[str], help_text: str) -> tuple[list[str], list[str]]:

@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 
 from .. import ndarray, symbol
-from .._base import _core, locks, settings
+from .._base import _core, locks, platform, settings
 from .._ops import registry
 from .._ops.namespaces import SUBMODULES
 from .._ops.registry import Definition, Parameter
 from .._partition import backends
 from ..base import MXNetError
-from . import _cache, _elf, _private_copy
+from . import _cache, _private_copy
 from ._build import origin
 
 
@@ -134,7 +134,7 @@ def open_library(path: str | os.PathLike[str]) -> Library:
         with _lock:
             _capture_output_under_ipython()
             if key not in _opened:
-                _elf.check(content)
+                platform.check_library(content)
                 library = Library(given.absolute(), file if is_ours else _private_copy.make(file, content))
                 library._origin = origin(file) if is_ours else given.absolute()
                 _opened[key] = library

@@ -9,7 +9,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from . import _cache, _elf
+from .._base import platform
+from . import _cache
 
 
 def _link_entries(source: Path, folder: Path, leave_out: str, is_wanted: Callable[[Path], bool]) -> None:
@@ -27,7 +28,7 @@ def make(original: Path, content: bytes) -> Path:
     """
     name = f"{original.parent.name or 'root'}/{original.name}"
     key = _cache.digest([original, content])
-    copy = _cache.store("loaded", key, name, _elf.with_private_statics(content))
+    copy = _cache.store("loaded", key, name, platform.with_private_statics(content))
     _link_entries(original.parent, copy.parent, original.name, lambda entry: True)
     _link_entries(original.parent.parent, copy.parent.parent, copy.parent.name, os.path.isdir)
     return copy

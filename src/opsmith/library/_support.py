@@ -9,10 +9,10 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+from .._base import platform
 from . import _cache, _flags
 from ._compiler import Compiler, files_read
 from ._inputs import Inputs, Record
@@ -72,7 +72,7 @@ def prepare(
 
 def _find(compiler: Compiler, header: str, flags: Sequence[str], held: ExitStack) -> Support:
     key = _cache.digest([INCLUDE_DIR, header, *flags, *compiler.plan(flags).commands])
-    with _cache.alone_with(_cache.entry("recipes", key)) as recipe:
+    with _cache.holding(_cache.entry("recipes", key), alone=True) as recipe:
         record = Record.load(recipe)
         if record and held.enter_context(_cache.holding(_cache.entry("support", record.product))).exists():
             return Support(record)
@@ -101,11 +101,13 @@ def _make(compiler: Compiler, header: str, given_flags: Sequence[str], folder: P
         return files_read(rule) - {str(prelude)}
 
     source = INCLUDE_DIR / header.removesuffix(".h") / "support.cc"
-    with ThreadPoolExecutor() as pool:
-        code = pool.submit(compile_one, ["-c", source], folder / "support.o")
-        headers = compile_one([*timeless, "-c", "-x", "c++-header", prelude], folder / "prelude.h.gch")
-        words = {word for file in headers for word in _COMMENT_OR_WORD.findall(Path(file).read_bytes())}
+    jobs = [
+        lambda: compile_one(["-c", source], folder / "support.o"),
+        lambda: compile_one([*timeless, "-c", "-x", "c++-header", prelude], folder / "prelude.h.gch"),
+    ]
+    code, headers = platform.in_threads(jobs, 2)
+    words = {word for file in headers for word in _COMMENT_OR_WORD.findall(Path(file).read_bytes())}
     (folder / "words").write_bytes(b" ".join([b"", *words, b""]))
-    inputs = Inputs.of_headers(headers | code.result(), compiler.preprocess(os.devnull, flags)[1], flags)
+    inputs = Inputs.of_headers(headers | code, compiler.preprocess(os.devnull, flags)[1], flags)
     inputs.files |= plan.files()
     return Record(folder.name, inputs, sorted(headers))

@@ -4,7 +4,7 @@ import platform
 import struct
 from collections.abc import Iterator
 
-from ..base import MXNetError
+from ...base import MXNetError
 
 _MACHINES = {3: "i686", 21: "ppc64le", 22: "s390x", 40: "arm", 62: "x86_64", 183: "aarch64", 243: "riscv64"}
 _OTHER_FORMATS = {

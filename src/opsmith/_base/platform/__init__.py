@@ -1,0 +1,16 @@
+"""What differs between Linux and a browser. The rest of Opsmith never asks which of them it is on.
+
+A side is a module that provides the names below. Linux is the only one so far.
+"""
+
+from . import linux as _side
+
+# Programs: the compiler, the checker's child, and a script in place of this process.
+find_program, run_program = _side.find_program, _side.run_program
+Worker, become_python = _side.Worker, _side.become_python
+# Locks on the cache.
+locked, share_until_exit = _side.locked, _side.share_until_exit
+# A library's bytes, before they are loaded.
+check_library, with_private_statics = _side.check_library, _side.with_private_statics
+# Threads and forks.
+core_count, in_threads, at_fork = _side.core_count, _side.in_threads, _side.at_fork

@@ -1,0 +1,146 @@
+"""The Linux side. `import opsmith` reads this file, so a module that is slow to import waits for its use."""
+
+import fcntl
+import functools
+import os
+import resource
+import shutil
+import struct
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NoReturn, TypeVar
+
+from . import elf
+
+Result = TypeVar("Result")
+
+find_program = shutil.which
+check_library, with_private_statics = elf.check, elf.with_private_statics
+at_fork = os.register_at_fork
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def in_threads(jobs: Iterable[Callable[[], Result]], most: int) -> list[Result]:
+    """The jobs' results. Up to `most` of them run at once."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(most) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
+def run_program(words: Sequence[str | Path], **variables: str) -> tuple[int, str, str]:
+    """Its exit status, its output and its messages. The variables are added to its environment."""
+    import subprocess
+    from tempfile import TemporaryFile
+
+    # A pipe would stay open in a child that another thread forks. With close_fds, Python makes one as well.
+    with TemporaryFile() as output, TemporaryFile() as messages:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": messages}
+        status = subprocess.call(words, env=os.environ | variables, close_fds=False, **streams)
+        output.seek(0)
+        messages.seek(0)
+        return status, os.fsdecode(output.read()), os.fsdecode(messages.read())
+
+
+def become_python(arguments: Sequence[str], **variables: str) -> NoReturn:
+    """A new Python takes this process over, so signals, tracebacks and the exit status are its own."""
+    os.execve(sys.executable, [sys.executable, *arguments], os.environ | variables)
+
+
+class Worker:
+    """Calls functions in a process that may crash. It has the descriptors, and prints into `output`."""
+
+    def __init__(self, descriptors: Sequence[int], output: IO[bytes]) -> None:
+        import subprocess
+        from multiprocessing import Pipe
+
+        # A fresh interpreter, because a fork would inherit locks from threads that it does not have.
+        program = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import _serve; _serve()"
+        self._connection, far_end = Pipe()
+        with far_end:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", program, str(far_end.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[far_end.fileno(), *descriptors],
+            )
+
+    def call(self, function: Callable[[], Result], is_overdue: Callable[[], bool]) -> Result | None:
+        """None if the process ends first, or `is_overdue`, which is asked now and then, says so."""
+        try:
+            self._connection.send(function)
+            while not self._connection.poll(0.1):
+                # A process that it started may hold the connection open after its end.
+                if self._process.poll() is not None or is_overdue():
+                    return None
+            result: Result = self._connection.recv()
+            return result
+        except (EOFError, ConnectionError):
+            self._process.wait()
+            return None
+
+    def stop(self) -> int | None:
+        """If it had ended by itself, its exit status, or minus the signal that ended it."""
+        status = self._process.poll()
+        with self._connection, self._process:
+            self._process.kill()
+        return status
+
+
+def _serve() -> NoReturn:
+    from multiprocessing.connection import Connection
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    connection = Connection(int(sys.argv[1]))
+    while True:
+        connection.send(connection.recv()())
+
+
+# A lock is one byte of a file. It belongs to one opening of that file, so it tells threads apart as well as
+# processes, and it ends when the last process that has the opening does.
+
+_openings: set[int] = set()  # those of `locked`
+
+
+def _set_lock(opening: int, position: int, kind: int, command: int = fcntl.F_OFD_SETLKW) -> None:
+    fcntl.fcntl(opening, command, struct.pack("hhqqq", kind, os.SEEK_SET, position, 1, 0))
+
+
+@contextmanager
+def locked(file: Path, position: int, *, alone: bool, wait: bool = True) -> Iterator[None]:
+    """Hold a lock, alone or shared. Without `wait`, one that is not free raises BlockingIOError."""
+    _openings.add(opening := os.open(file, os.O_RDWR))
+    try:
+        kind = fcntl.F_WRLCK if alone else fcntl.F_RDLCK
+        _set_lock(opening, position, kind, fcntl.F_OFD_SETLKW if wait else fcntl.F_OFD_SETLK)
+        yield
+    finally:
+        _set_lock(opening, position, fcntl.F_UNLCK)  # a child that is just starting may have the opening too
+        _openings.remove(opening)
+        os.close(opening)
+
+
+def _close_openings() -> None:
+    """A forked child has none of the threads that were at work, and must not prolong their locks."""
+    while _openings:
+        os.close(_openings.pop())
+
+
+at_fork(after_in_child=_close_openings)
+
+
+@functools.cache
+def _lasting_opening(file: Path, inode: int) -> int:
+    """By the inode too, since somebody may have deleted the file."""
+    return os.open(file, os.O_RDONLY)
+
+
+def share_until_exit(file: Path, position: int) -> None:
+    """Hold a shared lock until this process and its forks have ended."""
+    _set_lock(_lasting_opening(file, file.stat().st_ino), position, fcntl.F_RDLCK)
