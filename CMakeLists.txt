@@ -7,19 +7,27 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 3.0 CONFIG REQUIRED)
-find_package(Threads REQUIRED)
 
 # A glob, so that a backend operator becomes a built-in by being copied into src/core/operators.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cc)
+list(FILTER core_sources EXCLUDE REGEX "/src/core/platform/[^/]*$")
 pybind11_add_module(_core NO_EXTRAS ${core_sources} src/opsmith/include/opsmith/backend/support.cc)
+
+# This system's side of src/core/platform.h.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  find_package(Threads REQUIRED)
+  target_sources(_core PRIVATE src/core/platform/linux.cc)
+  target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/core/platform/linux.map")
+else()
+  message(FATAL_ERROR "Opsmith runs on Linux, not on ${CMAKE_SYSTEM_NAME}. Use WSL or a container.")
+endif()
 
 target_include_directories(_core PRIVATE src/core src/opsmith/include)
 target_compile_definitions(_core PRIVATE OPSMITH_PREBUILT_SUPPORT)
 # -fwrapv: integer arrays wrap around on overflow, as NumPy's do.
 target_compile_options(_core PRIVATE -Wall -Wextra -fwrapv -fno-math-errno
                                      "-fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=")
-target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-target_link_options(_core PRIVATE "LINKER:--version-script=${CMAKE_SOURCE_DIR}/src/core/exports.map")
 if(OPSMITH_WERROR)
   target_compile_options(_core PRIVATE -Werror)
 endif()

@@ -2,9 +2,6 @@
 
 #include <cstring>
 
-#include "cuda/gpu.h"
-#include "error.h"
-
 namespace opsmith {
 
 Array Array::on(std::shared_ptr<Storage> storage, size_t offset, Spec spec, int device) {
@@ -18,15 +15,13 @@ Array Array::on(std::shared_ptr<Storage> storage, size_t offset, Spec spec, int 
 Array Array::allocate(Spec spec, int device) {
   if (spec.stype == kDense) {
     const size_t bytes = element_count(spec.shape) * item_size(spec.dtype);
-    auto storage = is_gpu(device) ? std::make_shared<Storage>(bytes, cuda::Gpu::of(device))
-                                  : std::make_shared<Storage>(bytes);
-    return on(std::move(storage), 0, std::move(spec), device);
+    return on(std::make_shared<Storage>(bytes, device), 0, std::move(spec), device);
   }
   if (is_gpu(device)) throw Error("a " + stype_name(spec.stype) + " array cannot be on a GPU");
   if (spec.stype == kCsr ? spec.shape.size() != 2 : spec.shape.empty()) {
     throw Error("a " + stype_name(spec.stype) + " array cannot have shape " + shape_text(spec.shape));
   }
-  const Array array = on(std::make_shared<Storage>(0), 0, std::move(spec), device);
+  const Array array = on(std::make_shared<Storage>(0, device), 0, std::move(spec), device);
   array.body_->parts = std::make_shared<SparseParts>();
   array.allocate_parts(0);
   return array;

@@ -1,9 +1,8 @@
 // An array: a spec and the memory behind it. Copying an Array copies the handle, not the values.
 #pragma once
 
-#include <memory>
-
 #include "device.h"
+#include "error.h"
 #include "spec.h"
 #include "storage.h"
 

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "cuda/arrays.h"
-#include "error.h"
 
 namespace opsmith {
 namespace {
@@ -87,7 +86,7 @@ void assign(const Array& destination, const Array& source) {
     destination.parts() = {copy_as(parts.values, kDense), copy_as(parts.indices, kDense),
                            parts.indptr ? copy_as(parts.indptr, kDense) : Array()};
   } else {
-    const Array dense = source.stype() == kDense ? source : copy_as(source, kDense);
+    const Array dense = on_cpu(source);
     MSHADOW_TYPE_SWITCH(source.dtype(), T, { compress(destination, elements<T>(dense)); });
   }
   destination.storage()->mark_written();
@@ -118,6 +117,13 @@ Array copy_as(const Array& source, int stype) {
   return copy;
 }
 
+Array on_cpu(const Array& source) {
+  if (source.stype() == kDense && !source.on_gpu()) return source;
+  const Array copy = Array::allocate({source.shape(), source.dtype()});
+  assign(copy, source);
+  return copy;
+}
+
 void check_sparse_format(const Array& array) {
   const SparseParts& parts = array.parts();
   const int64_t stored = parts.indices.size();
@@ -125,14 +131,14 @@ void check_sparse_format(const Array& array) {
     const int64_t* starts = elements<int64_t>(parts.indptr);
     const int64_t rows = array.shape()[0];
     if (starts[0] != 0 || starts[rows] != stored || !std::is_sorted(starts, starts + rows + 1)) {
-      throw Error("indptr must rise from 0 to the number of stored values, " + std::to_string(stored));
+      throw Error("indptr must rise from 0 to the number of stored values, ", stored);
     }
   }
   const int64_t limit = array.shape()[array.stype() == kCsr ? 1 : 0];
   for (int64_t k = 0; k < stored; ++k) {
     const int64_t index = elements<int64_t>(parts.indices)[k];
     if (index < 0 || index >= limit) {
-      throw Error("the index " + std::to_string(index) + " lies outside " + spec_text(array.spec()));
+      throw Error("the index ", index, " lies outside ", spec_text(array.spec()));
     }
   }
 }

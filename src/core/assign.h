@@ -11,6 +11,8 @@ void accumulate(const Array& destination, const Array& source);
 
 // A new array with the same values, stored as `stype`.
 Array copy_as(const Array& source, int stype);
+// The array itself if it is dense and on the CPU, or else a copy that is.
+Array on_cpu(const Array& source);
 
 // Throws unless the indices lie within the array, so that nothing that follows them can go astray.
 void check_sparse_format(const Array& array);

@@ -5,14 +5,15 @@
 #include "c_attributes.h"
 #include "cuda/gpu.h"
 #include "inference.h"
+#include "native_call.h"
 #include "thread_pool.h"
 
 namespace opsmith {
 namespace {
 
 void check(const OpsmithBackend* backend, int32_t status) {
-  if (status == kOpsmithConflict) throw Error::conflict(backend->last_error());
-  if (status != kOpsmithOk) throw Error(backend->last_error());
+  if (status == kOpsmithOk) return;
+  throw Error(status == kOpsmithConflict ? Error::kConflict : Error::kOther, backend->last_error());
 }
 
 std::vector<OpsmithShape> to_c(const std::vector<Shape>& shapes) {
@@ -20,7 +21,7 @@ std::vector<OpsmithShape> to_c(const std::vector<Shape>& shapes) {
   for (size_t i = 0; i < shapes.size(); ++i) {
     result[i].rank = shapes[i] ? static_cast<int32_t>(shapes[i]->size()) : kUnknown;
     if (result[i].rank > OPSMITH_MAX_RANK) {
-      throw Error("a backend operator takes at most " + std::to_string(OPSMITH_MAX_RANK) + " axes");
+      throw Error("a backend operator takes at most ", OPSMITH_MAX_RANK, " axes");
     }
     if (shapes[i]) std::copy(shapes[i]->begin(), shapes[i]->end(), result[i].dims);
   }
@@ -86,10 +87,9 @@ class BackendOperator : public Operator {
     if (backward_reads_outputs) inputs.insert(inputs.end(), call.outputs.begin(), call.outputs.end());
     const OpsmithNode* gradient = node_->gradient;
     if (gradient->input_count != static_cast<int>(inputs.size()) || gradient->output_count != input_count) {
-      throw Error("FGradient hands the backward operator " + std::to_string(inputs.size()) +
-                  " inputs and needs " + std::to_string(input_count) +
-                  " outputs, but it is registered with " + std::to_string(gradient->input_count) + " and " +
-                  std::to_string(gradient->output_count));
+      throw Error("FGradient hands the backward operator ", inputs.size(), " inputs and needs ", input_count,
+                  " outputs, but it is registered with ", gradient->input_count, " and ",
+                  gradient->output_count);
     }
     compute(gradient, inputs, call.input_grads, call);
   }
@@ -105,15 +105,13 @@ class BackendOperator : public Operator {
             {array.data(), array.shape().data(), static_cast<int32_t>(array.shape().size()), array.dtype()});
       }
     }
-    const cuda::Gpu* gpu = is_gpu(call.device) ? &cuda::Gpu::of(call.device) : nullptr;
-    std::optional<cuda::Gpu::Scope> on_gpu;
-    if (gpu) on_gpu.emplace(*gpu);
+    const cuda::Gpu::Scope on_device(call.device);
     const OpsmithCall c_call{tensors.data(),
                              tensors.data() + inputs.size(),
                              reinterpret_cast<const int32_t*>(call.requests.data()),
                              call.training,
                              thread_pool::parallel_for,
-                             gpu ? gpu->stream() : nullptr};
+                             on_device.stream()};
     const CapturedOutput output(may_print_);
     const WithoutGil without_gil;
     check(backend_, backend_->compute(node, &c_call));
@@ -126,12 +124,11 @@ class BackendOperator : public Operator {
 
 }  // namespace
 
-BackendLibrary::BackendLibrary(const SharedObject& library)
+BackendLibrary::BackendLibrary(const platform::SharedObject& library)
     : BackendLibrary(library.find<decltype(opsmith_backend)>("opsmith_backend")(), true) {
   if (backend_->version < 1 || backend_->version > OPSMITH_BACKEND_VERSION) {
-    throw Error("it was built against version " + std::to_string(backend_->version) +
-                " of <opsmith/backend.h>, and this runtime has version " +
-                std::to_string(OPSMITH_BACKEND_VERSION) +
+    throw Error("it was built against version ", backend_->version,
+                " of <opsmith/backend.h>, and this runtime has version ", OPSMITH_BACKEND_VERSION,
                 ". Rebuild it from its sources, with `opsmith build` or library.build");
   }
 }

@@ -4,14 +4,14 @@
 #include <opsmith/backend/abi.h>
 
 #include "operator.h"
-#include "shared_object.h"
+#include "platform.h"
 
 namespace opsmith {
 
 class BackendLibrary {
  public:
   static BackendLibrary built_in() { return BackendLibrary(opsmith_backend(), false); }
-  explicit BackendLibrary(const SharedObject& library);
+  explicit BackendLibrary(const platform::SharedObject& library);
 
   std::vector<OpsmithOperator> operators() const;
   std::shared_ptr<Operator> configure(const std::string& name, const Attributes& attributes) const;

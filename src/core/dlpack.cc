@@ -5,7 +5,6 @@
 
 #include "assign.h"
 #include "cuda/gpu.h"
-#include "error.h"
 
 namespace opsmith::dlpack {
 namespace {
@@ -69,31 +68,6 @@ Spec spec_of(const Tensor& tensor) {
     if (!name.empty()) supported += (supported.empty() ? "" : ", ") + name;
   }
   throw Refusal("the dtype " + type_name(tensor) + lanes + " is not supported; use one of " + supported);
-}
-
-int device_of(const Tensor& tensor) {
-  return tensor.device_type == kCuda ? gpu_device(tensor.device_index) : 0;
-}
-
-void check_device(const Tensor& tensor) {
-  if (tensor.device_type == kCuda) {
-    if (tensor.device_index < 0) throw Refusal("the capsule's CUDA device has a negative index");
-    try {
-      cuda::Gpu::of(device_of(tensor));
-    } catch (const Error& error) {
-      throw Refusal(error.what());
-    }
-    return;
-  }
-  constexpr int32_t kPinnedForCuda = 3;  // ordinary memory, as far as the CPU is concerned
-  if (tensor.device_type == kCpu || tensor.device_type == kPinnedForCuda) return;
-  std::string name = "of DLPack type " + std::to_string(tensor.device_type);
-  const std::pair<int, const char*> kNames[] = {{4, "OpenCL"}, {7, "Vulkan"},        {8, "Metal"},
-                                                {10, "ROCm"},  {13, "CUDA managed"}, {14, "oneAPI"}};
-  for (const auto& [type, known_name] : kNames) {
-    if (type == tensor.device_type) name = known_name;
-  }
-  throw Refusal("the device " + name + " is not supported; move the array to the CPU first");
 }
 
 void check_well_formed(const Tensor& tensor) {
@@ -183,12 +157,28 @@ LegacyLoan* lend_legacy(const Array& array) {
 }
 
 int usable_device(const Tensor& tensor) {
-  check_device(tensor);
-  return device_of(tensor);
+  if (tensor.device_type == kCuda) {
+    if (tensor.device_index < 0) throw Refusal("the capsule's CUDA device has a negative index");
+    try {
+      cuda::Gpu::of(gpu_device(tensor.device_index));
+      return gpu_device(tensor.device_index);
+    } catch (const Error& error) {
+      throw Refusal(error.what());
+    }
+  }
+  constexpr int32_t kPinnedForCuda = 3;  // ordinary memory, as far as the CPU is concerned
+  if (tensor.device_type == kCpu || tensor.device_type == kPinnedForCuda) return 0;
+  std::string name = "of DLPack type " + std::to_string(tensor.device_type);
+  const std::pair<int, const char*> kNames[] = {{4, "OpenCL"}, {7, "Vulkan"},        {8, "Metal"},
+                                                {10, "ROCm"},  {13, "CUDA managed"}, {14, "oneAPI"}};
+  for (const auto& [type, known_name] : kNames) {
+    if (type == tensor.device_type) name = known_name;
+  }
+  throw Refusal("the device " + name + " is not supported; move the array to the CPU first");
 }
 
 void check_borrowable(const Tensor& tensor, std::optional<bool> copy) {
-  check_device(tensor);
+  usable_device(tensor);
   check_well_formed(tensor);
   if (is_compact_and_aligned(tensor, spec_of(tensor))) return;
   if (tensor.device_type == kCuda) {
@@ -202,7 +192,7 @@ void check_borrowable(const Tensor& tensor, std::optional<bool> copy) {
 
 Array borrow(const Tensor& tensor, bool read_only, std::optional<bool> copy,
              std::function<void()> give_back) {
-  const int device = device_of(tensor);
+  const int device = usable_device(tensor);
   auto release = [device, give_back = std::move(give_back)] {
     // The lender may reuse the memory at once, so our kernels must be done with it.
     if (is_gpu(device)) cuda::Gpu::of(device).wait_for_all_streams();

@@ -1,9 +1,6 @@
 // DLPack 1.x: the structs through which frameworks lend each other memory, and our side of the exchange.
 #pragma once
 
-#include <functional>
-#include <stdexcept>
-
 #include "array.h"
 
 namespace opsmith::dlpack {

@@ -2,8 +2,6 @@
 // reports a kernel that strays outside, even in a binary that was built with no thought of being checked.
 #pragma once
 
-#include <string>
-
 #include "array.h"
 
 namespace opsmith::guarded_memory {
@@ -23,8 +21,8 @@ bool is_on();
 // How later blocks are placed, and the bytes that arrays and workspaces are filled with.
 void arrange(Placement placement, int array_fill, int workspace_fill);
 
-void* allocate(size_t bytes);
-bool release(void* block);  // false if the block is not one of these
+void* allocate(size_t bytes);  // null if there is not enough memory
+bool release(void* block);     // false if the block is not one of these
 
 // Say what the log should call the step that comes next, and an array, such as "output 0".
 void begin_step(const char* name);

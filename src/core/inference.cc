@@ -29,21 +29,20 @@ bool merge(int& known, int found) {
 template <typename T>
 void merge_all(const char* side, std::vector<T>& known, const std::vector<T>& found) {
   if (found.size() != known.size()) {
-    throw Error::conflict("it answered for " + std::to_string(found.size()) + " " + side +
-                          "s, but there are " + std::to_string(known.size()));
+    throw Error(Error::kConflict, "it answered for ", found.size(), " ", side, "s, but there are ",
+                known.size());
   }
   for (size_t i = 0; i < known.size(); ++i) {
     if (merge(known[i], found[i])) continue;
-    throw Error::conflict(std::string(side) + " " + std::to_string(i) + " is " + input_text(known[i]) +
-                          ", but the operator needs " + input_text(found[i]));
+    throw Error(Error::kConflict, side, " ", i, " is ", input_text(known[i]), ", but the operator needs ",
+                input_text(found[i]));
   }
 }
 
 void check_input_count(const Operator& op, size_t count) {
   if (count == static_cast<size_t>(op.input_count)) return;
-  throw Error::conflict("it takes " + std::to_string(op.input_count) +
-                        (op.input_count == 1 ? " input" : " inputs") + ", but was given " +
-                        std::to_string(count));
+  throw Error(Error::kConflict, "it takes ", op.input_count, op.input_count == 1 ? " input" : " inputs",
+              ", but was given ", count);
 }
 
 template <typename T>
@@ -57,8 +56,11 @@ void refine(Operator& op, void (Operator::*infer)(std::vector<T>&, std::vector<T
   merge_all("output", outputs, found_outputs);
 }
 
-[[noreturn]] void left_unset(const char* what, size_t output) {
-  throw Error(std::string("it left the ") + what + " of output " + std::to_string(output) + " unset");
+template <typename T, typename IsSet>
+void require_all(const char* what, const std::vector<T>& outputs, IsSet is_set) {
+  const auto unset = std::find_if_not(outputs.begin(), outputs.end(), is_set);
+  if (unset != outputs.end())
+    throw Error("it left the ", what, " of output ", unset - outputs.begin(), " unset");
 }
 
 }  // namespace
@@ -79,12 +81,14 @@ void declare_one_shape(Operator& op) {
   if (op.input_count > 0) op.shape_rule = each(op.input_count) + " -> " + each(op.output_count);
 }
 
-void refine_shapes(Operator& op, std::vector<Shape>& inputs, std::vector<Shape>& outputs) {
+BothSides<Shape> refine_shapes(Operator& op, std::vector<Shape> inputs, std::vector<Shape> outputs) {
   run_step(op, "shape inference", inputs, [&] { refine(op, &Operator::infer_shape, inputs, outputs); });
+  return {std::move(inputs), std::move(outputs)};
 }
 
-void refine_dtypes(Operator& op, std::vector<int>& inputs, std::vector<int>& outputs) {
+BothSides<int> refine_dtypes(Operator& op, std::vector<int> inputs, std::vector<int> outputs) {
   run_step(op, "dtype inference", inputs, [&] { refine(op, &Operator::infer_dtype, inputs, outputs); });
+  return {std::move(inputs), std::move(outputs)};
 }
 
 std::vector<int> infer_storage_types(Operator& op, std::vector<int>& inputs, size_t output_count,
@@ -92,14 +96,12 @@ std::vector<int> infer_storage_types(Operator& op, std::vector<int>& inputs, siz
   const size_t input_count = inputs.size();
   std::vector<int> outputs(output_count, kUnknown);
   op.infer_storage(inputs, outputs, backward);
-  const auto invalid = [](int stype) { return stype < 0 || stype >= kStorageTypeCount; };
+  const auto is_valid = [](int stype) { return stype >= 0 && stype < kStorageTypeCount; };
   if (inputs.size() != input_count || outputs.size() != output_count ||
-      std::any_of(inputs.begin(), inputs.end(), invalid)) {
+      !std::all_of(inputs.begin(), inputs.end(), is_valid)) {
     throw Error("it gave invalid storage types");
   }
-  for (size_t i = 0; i < output_count; ++i) {
-    if (invalid(outputs[i])) left_unset("storage type", i);
-  }
+  require_all("storage type", outputs, is_valid);
   return outputs;
 }
 
@@ -116,15 +118,11 @@ std::shared_ptr<const Plan> make_plan(Operator& op, std::vector<Spec> inputs) {
   run_step(op, "the call", inputs, [&] { check_input_count(op, inputs.size()); });
   run_step(op, "shape inference", inputs, [&] {
     refine(op, &Operator::infer_shape, input_shapes, output_shapes);
-    for (size_t i = 0; i < output_shapes.size(); ++i) {
-      if (!is_known(output_shapes[i])) left_unset("shape", i);
-    }
+    require_all("shape", output_shapes, is_known);
   });
   run_step(op, "dtype inference", inputs, [&] {
     refine(op, &Operator::infer_dtype, input_dtypes, output_dtypes);
-    for (size_t i = 0; i < output_dtypes.size(); ++i) {
-      if (output_dtypes[i] == kUnknown) left_unset("dtype", i);
-    }
+    require_all("dtype", output_dtypes, [](int dtype) { return dtype != kUnknown; });
   });
   run_step(op, "storage inference", inputs,
            [&] { output_stypes = infer_storage_types(op, plan->input_stypes, op.output_count, false); });

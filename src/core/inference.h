@@ -10,9 +10,11 @@ Shape merged_shape(const std::vector<Shape>& shapes);
 // For providers: sets the shape rule which says that all inputs and outputs have one shape.
 void declare_one_shape(Operator& op);
 
-// For graphs: fills in as much as the operator can tell, on both sides.
-void refine_shapes(Operator& op, std::vector<Shape>& inputs, std::vector<Shape>& outputs);
-void refine_dtypes(Operator& op, std::vector<int>& inputs, std::vector<int>& outputs);
+// For graphs: returns the inputs and the outputs, with as much filled in as the operator can tell.
+template <typename T>
+using BothSides = std::pair<std::vector<T>, std::vector<T>>;
+BothSides<Shape> refine_shapes(Operator& op, std::vector<Shape> inputs, std::vector<Shape> outputs);
+BothSides<int> refine_dtypes(Operator& op, std::vector<int> inputs, std::vector<int> outputs);
 
 // For calls: the inputs are fully known, and every output must become so.
 std::shared_ptr<const Plan> make_plan(Operator& op, std::vector<Spec> inputs);

@@ -1,19 +1,12 @@
 #include "memory_pool.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdint>
 #include <cstdlib>
 #include <mutex>
 #include <unordered_map>
-#include <vector>
 
-#include "error.h"
 #include "guarded_memory.h"
+#include "platform.h"
 
 namespace opsmith::memory_pool {
 namespace {
@@ -23,7 +16,6 @@ constexpr bool kPooling = false;  // reuse and rounding would hide mistakes from
 #else
 constexpr bool kPooling = true;
 #endif
-constexpr size_t kHugePage = size_t{2} << 20;
 
 struct Pool {
   std::mutex mutex;
@@ -37,12 +29,7 @@ struct Pool {
   }
 };
 
-// Never destroyed: another framework may release our memory while the process exits.
-Pool& pool = *new Pool;
-
-// A child must not inherit the lock from a thread that it does not have.
-[[maybe_unused]] const int fork_handlers =
-    pthread_atfork([] { pool.mutex.lock(); }, [] { pool.mutex.unlock(); }, [] { pool.mutex.unlock(); });
+platform::PerProcess<Pool> pool;
 
 // Eight sizes to each doubling, so that similar requests share blocks and little is wasted.
 size_t block_size(size_t bytes) {
@@ -52,55 +39,39 @@ size_t block_size(size_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+void* reuse_or_obtain(size_t size) {
+  std::unique_lock lock(pool->mutex);
+  if (auto found = pool->idle.find(size); found != pool->idle.end() && !found->second.empty()) {
+    void* block = found->second.back();
+    found->second.pop_back();
+    pool->idle_bytes -= size;
+    return block;
+  }
+  lock.unlock();
+  if (void* block = platform::allocate_aligned(size, kAlignment)) return block;
+  lock.lock();
+  pool->clear();  // what lies idle may be just what is missing
+  return platform::allocate_aligned(size, kAlignment);
+}
+
 }  // namespace
 
-void* allocate(size_t bytes) {
-  if (guarded_memory::is_on()) return guarded_memory::allocate(bytes);
-  const size_t size = block_size(bytes);
-  {
-    const std::lock_guard lock(pool.mutex);
-    if (auto found = pool.idle.find(size); found != pool.idle.end() && !found->second.empty()) {
-      void* block = found->second.back();
-      found->second.pop_back();
-      pool.idle_bytes -= size;
-      return block;
-    }
-  }
-  const bool huge = size >= 2 * kHugePage;
-  void* block = nullptr;
-  const auto obtain = [&] { return posix_memalign(&block, huge ? kHugePage : kAlignment, size) == 0; };
-  if (!obtain()) {
-    const std::lock_guard lock(pool.mutex);
-    pool.clear();  // what lies idle may be just what is missing
-    if (!obtain()) throw Error("cannot allocate " + std::to_string(bytes) + " bytes: out of memory");
-  }
-  if (huge) madvise(block, size, MADV_HUGEPAGE);
-  return block;
+char* allocate(size_t bytes) {
+  void* block =
+      guarded_memory::is_on() ? guarded_memory::allocate(bytes) : reuse_or_obtain(block_size(bytes));
+  if (!block) throw Error("cannot allocate ", bytes, " bytes: out of memory");
+  return static_cast<char*>(block);
 }
 
 void release(void* block, size_t bytes) {
   if (guarded_memory::is_on() && guarded_memory::release(block)) return;
   const size_t size = block_size(bytes);
   if (!kPooling || size > kMostIdleBytes) return std::free(block);
-  const std::lock_guard lock(pool.mutex);
+  const std::lock_guard lock(pool->mutex);
   // Starting afresh lets the pool follow the program when it moves on to other sizes.
-  if (pool.idle_bytes + size > kMostIdleBytes) pool.clear();
-  pool.idle[size].push_back(block);
-  pool.idle_bytes += size;
-}
-
-std::shared_ptr<char> reserve_vast_range() {
-  rlimit limit;
-  getrlimit(RLIMIT_AS, &limit);
-  size_t bytes = std::min<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), limit.rlim_cur / 16);
-  // A system that promises no more memory than it has grants only a part.
-  for (constexpr size_t kLeast = 4096; bytes >= kLeast; bytes /= 16) {
-    void* range =
-        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (range != MAP_FAILED)
-      return {static_cast<char*>(range), [bytes](char* start) { munmap(start, bytes); }};
-  }
-  throw Error("the process is out of memory");
+  if (pool->idle_bytes + size > kMostIdleBytes) pool->clear();
+  pool->idle[size].push_back(block);
+  pool->idle_bytes += size;
 }
 
 }  // namespace opsmith::memory_pool

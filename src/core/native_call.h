@@ -3,7 +3,10 @@
 
 #include <Python.h>
 
+#include <cfenv>
 #include <mutex>
+
+#include "platform.h"
 
 namespace opsmith {
 
@@ -29,27 +32,60 @@ class WithoutGil {
 };
 
 // A notebook shows what goes through Python's sys.stdout, and C++ writes past that, to the file descriptor.
-// In this scope the descriptors lead to files in memory, whose text is then handed to Python. It does
-// nothing until it is enabled, since it costs a dozen system calls. Create it while holding the GIL.
+// In this scope that text is collected, and then handed to Python. It does nothing until it is enabled, since
+// it costs a dozen system calls. Create it while holding the GIL.
 class CapturedOutput {
  public:
-  static void enable(bool enabled);
+  static inline bool enabled = false;
 
-  explicit CapturedOutput(bool wanted = true);
+  explicit CapturedOutput(bool wanted = true) : active_(wanted && enabled && PyGILState_Check()) {
+    if (active_) platform::begin_capture();
+  }
   CapturedOutput(const CapturedOutput&) = delete;
-  ~CapturedOutput() noexcept(false);
+  ~CapturedOutput() noexcept(false) {
+    if (!active_ || !PyGILState_Check()) return;
+    const auto [output, errors] = platform::end_capture();
+    show(output, "stdout");
+    show(errors, "stderr");
+  }
 
  private:
+  static void show(const std::string& text, const char* stream) {
+    PyObject* file = PySys_GetObject(stream);
+    if (text.empty() || !file) return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);  // a state may be destroyed while an exception is on its way
+    if (PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), text.size(), "replace")) {
+      PyFile_WriteObject(decoded, file, Py_PRINT_RAW);
+      Py_DECREF(decoded);
+    }
+    PyErr_Restore(type, value, traceback);
+  }
+
   bool active_;
+};
+
+// In this scope the thread rounds to the nearest number and keeps tiny ones, whatever its caller prefers.
+class DefaultFloatMode {
+ public:
+  DefaultFloatMode() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatMode(const DefaultFloatMode&) = delete;
+  ~DefaultFloatMode() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_;
 };
 
 // MXNet never runs two extension computes at once, and libraries may rely on that. This lock also guards
 // their message queues and the random states. Never ask for the GIL while holding it.
-std::mutex& extension_mutex();
+inline platform::PerProcess<std::mutex> extension_mutex;
 
 // Releases the GIL, and then holds that lock.
 struct ExtensionLock {
-  explicit ExtensionLock(bool wanted = true) : lock(extension_mutex(), std::defer_lock) {
+  explicit ExtensionLock(bool wanted = true) : lock(*extension_mutex, std::defer_lock) {
     if (wanted) lock.lock();
   }
 

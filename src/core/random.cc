@@ -2,22 +2,55 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <random>
 #include <utility>
 
-#include "cuda/random_states.h"
-#include "error.h"
+#include "cuda/gpu.h"
+#include "cuda/philox.h"
 #include "native_call.h"
 
 namespace opsmith::random {
 namespace {
 
-constexpr size_t kBytes = kStateCount * sizeof(std::mt19937);
+constexpr size_t kCpuStates = 1024, kGpuStates = 32768;
 
-// Seeding five megabytes takes milliseconds, so it waits until the states are asked for.
-std::optional<uint32_t> pending_seed = 0;
+size_t bytes_on(int device) {
+  return is_gpu(device) ? kGpuStates * sizeof(cuda::PhiloxState) : kCpuStates * sizeof(std::mt19937);
+}
 
-// Not statics of a function: C++ makes those under a lock of its own, which a fork could inherit.
-std::mt19937 *main_states = nullptr, *spare_states = nullptr;
+// The states of one device. Seeding megabytes takes milliseconds, and on a GPU it takes a driver, so it waits
+// until they are asked for.
+struct States {
+  std::optional<uint32_t> pending_seed;
+  void* memory = nullptr;
+
+  void seed_on_cpu(uint32_t seed) {
+    if (!memory) memory = ::operator new(bytes_on(0));
+    auto* twisters = static_cast<std::mt19937*>(memory);
+    for (uint32_t i = 0; i < kCpuStates; ++i) new (twisters + i) std::mt19937(127 * seed + i);
+  }
+
+  void seed_on_gpu(uint32_t seed, int device) {
+    std::vector<cuda::PhiloxState> seeded;
+    for (uint32_t i = 0; i < kGpuStates; ++i) seeded.emplace_back(127 * seed + gpu_index(device), i);
+    const cuda::Gpu& gpu = cuda::Gpu::of(device);
+    if (!memory) memory = gpu.allocate(bytes_on(device));
+    gpu.upload(memory, seeded.data(), bytes_on(device));
+  }
+};
+
+struct StatesByDevice {
+  States& on(int device) {
+    return is_gpu(device) ? gpus.try_emplace(device, States{common_seed}).first->second : cpu;
+  }
+
+  uint32_t common_seed = 0;
+  States cpu{common_seed};
+  std::map<int, States> gpus;
+};
+
+platform::PerProcess<StatesByDevice> usual, spare;  // opsmith/random.py seeds those of a forked child
 thread_local bool uses_spare_states = false;
 
 // Each state fills one stretch of the array, of about 64 elements until the states run out.
@@ -25,9 +58,9 @@ template <typename T, template <typename> class Distribution>
 void fill_as(const Array& array) {
   const int64_t count = array.size();
   if (count == 0) return;
-  const int64_t states_used = std::min<int64_t>((count + 63) / 64, kStateCount);
+  const int64_t states_used = std::min<int64_t>((count + 63) / 64, kCpuStates);
   const int64_t stretch = (count + states_used - 1) / states_used;
-  std::mt19937* generators = states();
+  auto* generators = static_cast<std::mt19937*>(states(0));
   T* values = reinterpret_cast<T*>(array.data());
   for (int64_t i = 0; i < count; ++i) values[i] = Distribution<T>()(generators[i / stretch]);
 }
@@ -47,24 +80,23 @@ void fill(const Array& array) {
 
 bool use_spare_states(bool on) { return std::exchange(uses_spare_states, on); }
 
-std::mt19937* states() {
-  std::mt19937*& states = uses_spare_states ? spare_states : main_states;
-  if (!states) states = new std::mt19937[kStateCount];
-  if (pending_seed && !uses_spare_states) {
-    for (int i = 0; i < kStateCount; ++i) states[i].seed(uint32_t{127} * *pending_seed + i);
-    pending_seed.reset();
+void* states(int device) {
+  States& found = (uses_spare_states ? spare : usual)->on(device);
+  if (const auto seed = found.pending_seed) {
+    is_gpu(device) ? found.seed_on_gpu(*seed, device) : found.seed_on_cpu(*seed);
+    found.pending_seed.reset();
   }
-  return states;
-}
-
-void* gpu_states(int device) {
-  return uses_spare_states ? cuda::spare_random_states(device) : cuda::random_states(device);
+  return found.memory;
 }
 
 void seed(uint32_t seed, std::optional<int> device) {
   const ExtensionLock lock;
-  if (!device || !is_gpu(*device)) pending_seed = seed;
-  if (!device || is_gpu(*device)) cuda::seed(seed, device);
+  if (device) {
+    usual->on(*device).pending_seed = seed;
+  } else {
+    usual->cpu.pending_seed = usual->common_seed = seed;
+    for (auto& [_, states] : usual->gpus) states.pending_seed = seed;
+  }
 }
 
 void fill_uniform(const Array& array) { fill<std::uniform_real_distribution>(array); }
@@ -74,10 +106,10 @@ void fill_normal(const Array& array) { fill<std::normal_distribution>(array); }
 uint64_t fingerprint(int device) {
   if (is_gpu(device)) return std::hash<std::string>()(save(device));
   const ExtensionLock lock;
-  const char* bytes = reinterpret_cast<const char*>(states());
+  const char* bytes = static_cast<const char*>(states(device));
   uint64_t hash = 0;
   // A draw advances a state's last word, its position. When that wraps around, the first word changes.
-  for (size_t start = 0; start < kBytes; start += sizeof(std::mt19937)) {
+  for (size_t start = 0; start < bytes_on(device); start += sizeof(std::mt19937)) {
     for (size_t offset : {start, start + sizeof(std::mt19937) - sizeof(uint64_t)}) {
       uint64_t word;
       std::memcpy(&word, bytes + offset, sizeof word);
@@ -89,15 +121,17 @@ uint64_t fingerprint(int device) {
 
 std::string save(int device) {
   const ExtensionLock lock;
-  if (is_gpu(device)) return cuda::save_random_states(device, gpu_states(device));
-  return std::string(reinterpret_cast<const char*>(states()), kBytes);
+  if (!is_gpu(device)) return std::string(static_cast<const char*>(states(device)), bytes_on(device));
+  std::string saved(bytes_on(device), '\0');
+  cuda::Gpu::of(device).download(saved.data(), states(device), saved.size());
+  return saved;
 }
 
 void restore(int device, const std::string& saved) {
+  if (saved.size() != bytes_on(device)) throw Error("these bytes are not saved random states");
   const ExtensionLock lock;
-  if (is_gpu(device)) return cuda::restore_random_states(device, gpu_states(device), saved);
-  if (saved.size() != kBytes) throw Error("these bytes are not saved random states");
-  std::memcpy(static_cast<void*>(states()), saved.data(), kBytes);
+  if (is_gpu(device)) return cuda::Gpu::of(device).upload(states(device), saved.data(), saved.size());
+  std::memcpy(states(device), saved.data(), saved.size());
 }
 
 }  // namespace opsmith::random

@@ -2,21 +2,15 @@
 // and used as in MXNet, so that a seed gives the same numbers there and here.
 #pragma once
 
-#include <optional>
-#include <random>
-#include <string>
-
 #include "array.h"
 
 namespace opsmith::random {
 
-constexpr int kStateCount = 1024;
+// A device's states, in its memory: Mersenne Twisters, which all CPU devices share, or a GPU's Philox states.
+// Hold extension_mutex while using them.
+void* states(int device);
 
-// The states that all CPU devices share, and those of one GPU. Hold extension_mutex() while using them.
-std::mt19937* states();
-void* gpu_states(int device);
-
-// Without a device, seeds the CPU and every GPU.
+// Without a device, seeds the CPU and every GPU, each differently.
 void seed(uint32_t seed, std::optional<int> device);
 
 // While this is on, the calling thread draws from a spare set of states. It can then tell whether an operator

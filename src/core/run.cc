@@ -14,15 +14,15 @@ namespace {
 void check_destination(const char* role, size_t index, const Array& given, const Spec& needed) {
   given.require_writable();
   if (given.shape() == needed.shape && given.dtype() == needed.dtype) return;
-  throw Error(std::string(role) + " " + std::to_string(index) + " is " + spec_text(needed) +
-              ", but the array given for it is " + spec_text(given.spec()));
+  throw Error(role, " ", index, " is ", spec_text(needed), ", but the array given for it is ",
+              spec_text(given.spec()));
 }
 
 // Nothing moves between devices unless the user says so.
 void check_device(const char* role, size_t index, const Array& array, int device) {
   if (same_memory(array.device(), device)) return;
-  throw Error("its arrays are on different devices: " + std::string(role) + " " + std::to_string(index) +
-              " is on " + device_name(array.device()) + ", and the call on " + device_name(device) +
+  throw Error("its arrays are on different devices: ", role, " ", index, " is on ",
+              device_name(array.device()), ", and the call on ", device_name(device),
               "; move one with as_in_context");
 }
 
@@ -37,51 +37,20 @@ bool overlaps_any(const Array& array, const std::vector<Array>& others) {
                      [&](const Array& other) { return other && array.overlaps(other); });
 }
 
-// Whether each input that shares memory with the output is that very array, with the operator's consent.
-bool may_write_in_place(const Operator& op, const std::vector<Array>& inputs, const Array& output,
-                        int index) {
-  for (int i = 0; i < static_cast<int>(inputs.size()); ++i) {
-    if (!output.overlaps(inputs[i])) continue;
-    const bool identical = output.data() == inputs[i].data() && output.bytes() == inputs[i].bytes() &&
-                           output.size() == inputs[i].size();
-    const auto& pairs = op.inplace_pairs;
-    if (!identical || std::find(pairs.begin(), pairs.end(), std::pair(i, index)) == pairs.end()) return false;
+// An output may share memory with an input only by being that very array, and with the operator's consent.
+bool may_write_output_directly(const Operator& op, const Call& call, int index, int stype) {
+  const Array& output = call.outputs[index];
+  const bool adds = call.requests[index] == Request::kAdd;
+  if (output.stype() != stype || (adds && !op.honours_requests)) return false;
+  for (int i = 0; i < static_cast<int>(call.inputs.size()); ++i) {
+    const Array& input = call.inputs[i];
+    if (!output.overlaps(input)) continue;
+    const bool identical =
+        output.data() == input.data() && output.bytes() == input.bytes() && output.size() == input.size();
+    const bool allowed = std::count(op.inplace_pairs.begin(), op.inplace_pairs.end(), std::pair(i, index));
+    if (adds || !identical || !allowed) return false;
   }
   return true;
-}
-
-void check_inputs(const Operator& op, const Call& call, const Plan& plan) {
-  for (size_t i = 1; i < call.inputs.size(); ++i) check_device("input", i, call.inputs[i], call.device);
-  check_kernel(op, call.device);
-  for (int index : op.mutable_inputs) {
-    call.inputs[index].require_writable();
-    // The kernel would write to a converted copy, which nobody sees again.
-    if (call.inputs[index].stype() != plan.input_stypes[index]) {
-      throw Error("a mutable input cannot be sparse");
-    }
-  }
-}
-
-void check_output_count(const Call& call, size_t count) {
-  if (call.outputs.empty() || call.outputs.size() == count) return;
-  throw Error("it has " + std::to_string(count) + (count == 1 ? " output" : " outputs") +
-              ", but out= holds " + std::to_string(call.outputs.size()));
-}
-
-void check_given_output(const Operator& op, const Call& call, size_t index, const Spec& needed) {
-  const Array& output = call.outputs[index];
-  check_destination("output", index, output, needed);
-  if (!op.crosses_devices) check_device("output", index, output, call.device);
-  for (size_t earlier = 0; earlier < index; ++earlier) {
-    if (output.overlaps(call.outputs[earlier])) throw Error("two arrays in out= share memory");
-  }
-}
-
-bool may_write_output_directly(const Operator& op, const Call& call, size_t index, int stype) {
-  const Array& output = call.outputs[index];
-  const bool cannot_add =
-      call.requests[index] == Request::kAdd && (!op.honours_requests || overlaps_any(output, call.inputs));
-  return !cannot_add && output.stype() == stype && may_write_in_place(op, call.inputs, output, index);
 }
 
 // For a small array, allocating costs more than computing. So a plan keeps hold of the last few that it
@@ -99,6 +68,42 @@ Array new_output(const Plan& plan, size_t index, int device) {
     kept[1] = std::exchange(kept[0], fresh);
   }
   return fresh;
+}
+
+void check_inputs(const Operator& op, const Call& call, const Plan& plan) {
+  for (size_t i = 1; i < call.inputs.size(); ++i) check_device("input", i, call.inputs[i], call.device);
+  check_kernel(op, call.device);
+  for (int index : op.mutable_inputs) {
+    call.inputs[index].require_writable();
+    // The kernel would write to a converted copy, which nobody sees again.
+    if (call.inputs[index].stype() != plan.input_stypes[index]) {
+      throw Error("a mutable input cannot be sparse");
+    }
+  }
+}
+
+// Allocates the outputs that the call lacks, and checks the others.
+void settle_outputs(const Operator& op, Call& call, const Plan& plan) {
+  const size_t count = plan.outputs.size();
+  if (!call.outputs.empty() && call.outputs.size() != count) {
+    throw Error("it has ", count, count == 1 ? " output" : " outputs", ", but out= holds ",
+                call.outputs.size());
+  }
+  call.outputs.resize(count);
+  call.requests.resize(count);
+  for (size_t i = 0; i < count; ++i) {
+    Array& output = call.outputs[i];
+    if (call.requests[i] != Request::kAdd || !output) call.requests[i] = Request::kWrite;
+    if (!output) {
+      output = new_output(plan, i, call.device);
+      continue;
+    }
+    check_destination("output", i, output, plan.outputs[i]);
+    if (!op.crosses_devices) check_device("output", i, output, call.device);
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      if (output.overlaps(call.outputs[earlier])) throw Error("two arrays in out= share memory");
+    }
+  }
 }
 
 // A hollow array has no values to convert.
@@ -136,87 +141,24 @@ void run_kernel(Operator& op, Call& call, const Plan& plan) {
   mark_written();
 }
 
-// Hands the caller what the kernel wrote to a stand-in.
-void deliver(const Array& destination, const Array& stand_in, Request request) {
-  if (request == Request::kAdd) {
-    accumulate(destination, stand_in);
-  } else {
-    assign(destination, stand_in);
+// Hands the caller what the kernel wrote to stand-ins.
+void deliver(std::vector<Array>& destinations, const std::vector<Array>& written,
+             const std::vector<Request>& requests) {
+  for (size_t i = 0; i < written.size(); ++i) {
+    if (requests[i] == Request::kNull) continue;
+    if (!destinations[i]) destinations[i] = written[i];
+    if (destinations[i].storage() == written[i].storage()) continue;
+    (requests[i] == Request::kAdd ? accumulate : assign)(destinations[i], written[i]);
   }
 }
-
-// `indirect` is a copy of `call` in which some of the arrays are stand-ins.
-void run_kernel_indirectly(Operator& op, Call& call, Call& indirect, const Plan& plan) {
-  const auto has_stand_in = [&](size_t i) {
-    return indirect.outputs[i].storage() != call.outputs[i].storage();
-  };
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    indirect.requests[i] = has_stand_in(i) ? Request::kWrite : call.requests[i];
-  }
-  run_kernel(op, indirect, plan);
-  call.state = indirect.state;
-  for (size_t i = 0; i < call.outputs.size(); ++i) {
-    if (has_stand_in(i)) deliver(call.outputs[i], indirect.outputs[i], call.requests[i]);
-  }
-}
-
-}  // namespace
-
-void ensure_state(Operator& op, Call& call) {
-  if (!op.stateful || call.state) return;
-  run_step(op, "creating the state", call.inputs, [&] {
-    check_kernel(op, call.device);
-    call.state = op.create_state(call);
-  });
-}
-
-void run_forward(Operator& op, Call& call) {
-  const std::shared_ptr<const Plan> plan = plan_for(op, call.inputs);
-  if (!call.inputs.empty()) call.device = call.inputs[0].device();
-
-  // When the kernel cannot be given the caller's arrays, it runs on a second call that holds stand-ins.
-  std::optional<Call> indirect;
-  const auto stand_ins = [&]() -> Call& { return indirect ? *indirect : indirect.emplace(call); };
-
-  run_step(op, "the call", plan->inputs, [&] {
-    check_inputs(op, call, *plan);
-    check_output_count(call, plan->outputs.size());
-    call.outputs.resize(plan->outputs.size());
-    call.requests.resize(plan->outputs.size());
-    for (size_t i = 0; i < call.outputs.size(); ++i) {
-      if (call.requests[i] != Request::kAdd || !call.outputs[i]) call.requests[i] = Request::kWrite;
-      if (!call.outputs[i]) {
-        call.outputs[i] = new_output(*plan, i, call.device);
-        if (indirect) indirect->outputs[i] = call.outputs[i];
-        continue;
-      }
-      const Spec& spec = plan->outputs[i];
-      check_given_output(op, call, i, spec);
-      if (!may_write_output_directly(op, call, i, spec.stype)) {
-        stand_ins().outputs[i] = Array::allocate(spec, call.outputs[i].device());
-      } else if (op.honours_requests && overlaps_any(call.outputs[i], call.inputs)) {
-        call.requests[i] = Request::kInPlace;
-      }
-    }
-    for (size_t i = 0; i < call.inputs.size(); ++i) {
-      const int stype = plan->input_stypes[i];
-      if (call.inputs[i].stype() != stype) convert(stand_ins().inputs[i], stype);
-    }
-  });
-
-  if (indirect) return run_kernel_indirectly(op, call, *indirect, *plan);
-  run_kernel(op, call, *plan);
-}
-
-namespace {
 
 // Converts what backward reads to the storage types that it wants, and returns those that it writes.
 std::vector<int> settle_storage(Operator& op, Call& call) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     const Array &output = call.outputs[i], &grad = call.output_grads[i];
     if (grad.shape() != output.shape() || grad.dtype() != output.dtype()) {
-      throw Error("output " + std::to_string(i) + " is " + spec_text(output.spec()) +
-                  ", but its gradient is " + spec_text(grad.spec()));
+      throw Error("output ", i, " is ", spec_text(output.spec()), ", but its gradient is ",
+                  spec_text(grad.spec()));
     }
     check_device("the gradient of output", i, grad, output.device());
     // An operator with dense outputs should not have to know that a later one is sparse.
@@ -249,13 +191,54 @@ bool may_write_gradient_directly(const Operator& op, const Call& call, size_t in
 
 }  // namespace
 
+void ensure_state(Operator& op, Call& call) {
+  if (!op.stateful || call.state) return;
+  run_step(op, "creating the state", call.inputs, [&] {
+    check_kernel(op, call.device);
+    call.state = op.create_state(call);
+  });
+}
+
+void run_forward(Operator& op, Call& call) {
+  const std::shared_ptr<const Plan> plan = plan_for(op, call.inputs);
+  if (!call.inputs.empty()) call.device = call.inputs[0].device();
+
+  // When the kernel cannot be given the caller's arrays, it runs on a copy of the call that holds stand-ins.
+  std::optional<Call> copy;
+  const auto stand_ins = [&]() -> Call& { return copy ? *copy : copy.emplace(call); };
+  const auto kernel_call = [&]() -> Call& { return copy ? *copy : call; };
+
+  run_step(op, "the call", plan->inputs, [&] {
+    const size_t given = call.outputs.size();
+    check_inputs(op, call, *plan);
+    settle_outputs(op, call, *plan);
+    for (size_t i = 0; i < given; ++i) {
+      if (!may_write_output_directly(op, call, i, plan->outputs[i].stype)) {
+        stand_ins().outputs[i] = Array::allocate(plan->outputs[i], call.outputs[i].device());
+        stand_ins().requests[i] = Request::kWrite;
+      } else if (op.honours_requests && overlaps_any(call.outputs[i], call.inputs)) {
+        kernel_call().requests[i] = Request::kInPlace;
+      }
+    }
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      const int stype = plan->input_stypes[i];
+      if (call.inputs[i].stype() != stype) convert(stand_ins().inputs[i], stype);
+    }
+  });
+
+  run_kernel(op, kernel_call(), *plan);
+  if (!copy) return;
+  call.state = copy->state;
+  deliver(call.outputs, copy->outputs, call.requests);
+}
+
 void run_backward(Operator& op, Call& call) {
   run_step(op, "backward", call.inputs, [&] {
     if (!op.has_backward) {
-      throw Error("the operator has no backward, so it cannot be differentiated", Error::kNoBackward);
+      throw Error(Error::kNoBackward, "the operator has no backward, so it cannot be differentiated");
     }
     if (call.state && call.state->has_backward == false) {
-      throw Error("the operator has no gradient: its state does not override Backward", Error::kNoBackward);
+      throw Error(Error::kNoBackward, "the operator has no gradient: its state does not override Backward");
     }
     const size_t inputs = op.input_count, outputs = op.output_count;
     if (call.inputs.size() != inputs || call.requests.size() != inputs || call.outputs.size() != outputs ||
@@ -267,7 +250,6 @@ void run_backward(Operator& op, Call& call) {
 
     Call kernel_call = call;  // with stand-ins for the arrays that the kernel cannot be given
     const std::vector<int> stypes = settle_storage(op, kernel_call);
-    std::vector<size_t> to_deliver;
     for (size_t i = 0; i < inputs; ++i) {
       const Spec spec{call.inputs[i].shape(), call.inputs[i].dtype(), stypes[i]};
       const bool wanted = call.requests[i] != Request::kNull;
@@ -280,20 +262,13 @@ void run_backward(Operator& op, Call& call) {
       // Even an unwanted gradient gets real memory: most kernels write it regardless.
       kernel_call.input_grads[i] = Array::allocate(spec, call.inputs[i].device());
       kernel_call.requests[i] = !wanted && op.honours_requests ? Request::kNull : Request::kWrite;
-      if (wanted) to_deliver.push_back(i);
     }
 
     label_arrays("backward", kernel_call);
     op.backward(kernel_call);
 
     for (const Array& grad : kernel_call.input_grads) grad.storage()->mark_written();
-    for (size_t i : to_deliver) {
-      if (call.input_grads[i]) {
-        deliver(call.input_grads[i], kernel_call.input_grads[i], call.requests[i]);
-      } else {
-        call.input_grads[i] = kernel_call.input_grads[i];
-      }
-    }
+    deliver(call.input_grads, kernel_call.input_grads, call.requests);
   });
 }
 

@@ -7,27 +7,20 @@
 #include "snapshot.h"
 
 namespace opsmith {
-namespace {
 
 // One counter for the process, so that a reused address never looks unchanged to a library that caches.
-uint64_t next_version() {
+uint64_t Storage::next_version() {
   static std::atomic<uint64_t> counter = 1;
   return counter.fetch_add(1, std::memory_order_relaxed);
 }
 
-}  // namespace
-
-Storage::Storage(size_t bytes)
-    : data_(static_cast<char*>(memory_pool::allocate(bytes))), bytes_(bytes), version_(next_version()) {}
-
-Storage::Storage(size_t bytes, const cuda::Gpu& gpu)
-    : data_(gpu.allocate(bytes)), bytes_(bytes), gpu_(&gpu), version_(next_version()) {}
+Storage::Storage(size_t bytes, int device)
+    : gpu_(cuda::Gpu::if_any(device)),
+      data_(gpu_ ? gpu_->allocate(bytes) : memory_pool::allocate(bytes)),
+      bytes_(bytes) {}
 
 Storage::Storage(void* data, bool read_only, std::function<void()> release)
-    : data_(static_cast<char*>(data)),
-      read_only_(read_only),
-      release_(std::move(release)),
-      version_(next_version()) {}
+    : data_(static_cast<char*>(data)), read_only_(read_only), release_(std::move(release)) {}
 
 Storage::~Storage() {
   if (release_) {

@@ -17,8 +17,7 @@ class Gpu;
 class Storage {
  public:
   // Our own memory, uninitialised.
-  explicit Storage(size_t bytes);
-  Storage(size_t bytes, const cuda::Gpu& gpu);
+  Storage(size_t bytes, int device);
   // Another framework's memory. `release` hands it back, on whichever thread lets go last.
   Storage(void* data, bool read_only, std::function<void()> release);
   Storage(const Storage&) = delete;
@@ -42,12 +41,14 @@ class Storage {
   void watch(std::weak_ptr<Snapshot> snapshot);
 
  private:
+  static uint64_t next_version();
+
+  const cuda::Gpu* gpu_ = nullptr;  // if the memory is ours, and on a GPU
   char* data_;
   size_t bytes_ = 0;
-  const cuda::Gpu* gpu_ = nullptr;  // if the memory is ours, and on a GPU
   bool read_only_ = false;
   std::function<void()> release_, announce_;
-  std::atomic<uint64_t> version_;
+  std::atomic<uint64_t> version_ = next_version();
   std::atomic<int> loans_ = 0;
   std::vector<std::weak_ptr<Snapshot>> watchers_;  // guarded by the GIL
 };

@@ -1,14 +1,12 @@
 #include "thread_pool.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <condition_variable>
 #include <mutex>
-#include <system_error>
-#include <thread>
+
+#include "platform.h"
 
 namespace opsmith::thread_pool {
 namespace {
@@ -32,12 +30,12 @@ class Pool {
  public:
   void run(Job& job, int threads) {
     std::unique_lock lock(mutex_);
-    if (busy_) {
+    if (job_) {
       lock.unlock();
       return job.work();
     }
-    start_workers(threads - 1);
-    busy_ = true;
+    // If the system allows no more threads, those that exist can do the work.
+    while (workers_ < threads - 1 && platform::start_thread([this] { serve(); })) ++workers_;
     job_ = &job;
     vacancies_ = threads - 1;
     lock.unlock();
@@ -48,18 +46,10 @@ class Pool {
     lock.lock();
     vacancies_ = 0;
     worker_left_.wait(lock, [this] { return working_ == 0; });
-    busy_ = false;
+    job_ = nullptr;
   }
 
  private:
-  void start_workers(int wanted) {
-    try {
-      for (; workers_ < wanted; ++workers_) std::thread([this] { serve(); }).detach();
-    } catch (const std::system_error&) {
-      // The system allows no more threads. Those that exist can do the work.
-    }
-  }
-
   void serve() {
     std::unique_lock lock(mutex_);
     while (true) {
@@ -79,18 +69,13 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable job_posted_, worker_left_;
   Job* job_ = nullptr;
-  bool busy_ = false;
   int workers_ = 0;    // started so far
   int vacancies_ = 0;  // how many more may join the job
   int working_ = 0;
 };
 
 std::atomic<int> thread_count = 1;
-
-// Never destroyed, since its workers run until the process ends. A forked child has none of them, so it
-// starts over with a pool of its own.
-Pool* pool = new Pool;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+platform::PerProcess<Pool> pool;
 
 }  // namespace
 

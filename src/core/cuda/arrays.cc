@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <mutex>
 
 #include "assign.h"
 #include "cuda/gpu.h"
@@ -74,9 +73,7 @@ std::string fill_body(int dtype) {
 using Body = std::string(int dtype);
 
 CUfunc_st* compiled(const std::string& name, Body* body, const Array& array) {
-  static std::mutex mutex;
-  static auto& functions = *new std::map<std::pair<int, std::string>, CUfunc_st*>;
-  const std::lock_guard lock(mutex);
+  static auto& functions = *new std::map<std::pair<int, std::string>, CUfunc_st*>;  // guarded by the GIL
   CUfunc_st*& function = functions[{array.device(), name}];
   if (function) return function;
   const std::string text = kernel_text(name, item_size(array.dtype()), body(array.dtype()));
@@ -91,23 +88,17 @@ void launch(const char* verb, Body* body, const Array& destination, uint64_t ope
   constexpr uint64_t kThreads = 256, kMostBlocks = 1 << 16;
   uint64_t count = destination.size();
   if (count == 0) return;
-  const Gpu& gpu = Gpu::of(destination.device());
-  const Gpu::Scope scope(gpu);
+  const Gpu::Scope scope(destination.device());
   CUfunc_st* function = compiled(verb + ("_" + dtype_name(destination.dtype())), body, destination);
   char* start = destination.data();
   void* arguments[] = {&start, &operand, &count};
   const unsigned blocks = std::min((count + kThreads - 1) / kThreads, kMostBlocks);
-  check(driver().cuLaunchKernel(function, blocks, 1, 1, kThreads, 1, 1, 0, gpu.stream(), arguments, nullptr),
-        "launching one of the runtime's kernels");
+  check(
+      driver().cuLaunchKernel(function, blocks, 1, 1, kThreads, 1, 1, 0, scope.stream(), arguments, nullptr),
+      "launching one of the runtime's kernels");
 }
 
 }  // namespace
-
-Array on_cpu(const Array& source) {
-  const Array copy = Array::allocate({source.shape(), source.dtype()});
-  opsmith::assign(copy, source);
-  return copy;
-}
 
 void assign(const Array& destination, const Array& source) {
   const int to = destination.device(), from = source.device();
@@ -128,6 +119,8 @@ void accumulate(const Array& destination, const Array& source) {
 }
 
 void fill(const Array& destination, const Array& element) {
+  destination.require_writable();
+  destination.storage()->mark_written();
   uint64_t bits = 0;
   std::memcpy(&bits, element.data(), item_size(element.dtype()));
   launch("fill", fill_body, destination, bits);

@@ -12,7 +12,4 @@ void accumulate(const Array& destination, const Array& source);
 // `element` is on the CPU, and holds one value of the destination's dtype.
 void fill(const Array& destination, const Array& element);
 
-// A dense copy on the CPU.
-Array on_cpu(const Array& source);
-
 }  // namespace opsmith::cuda

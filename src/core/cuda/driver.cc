@@ -1,10 +1,7 @@
 #include "cuda/driver.h"
 
-#include <dlfcn.h>
-
-#include <string>
-
 #include "error.h"
+#include "platform.h"
 
 namespace opsmith::cuda {
 namespace {
@@ -21,17 +18,17 @@ struct Installation {
   bool is_absent = false;  // the problem is only that this machine has no GPU
 
   Installation() {
-    void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library) {
-      problem = std::string("no CUDA driver was found (") + dlerror() + ")";
-      is_absent = true;
-      return;
-    }
-#define OPSMITH_FIND(name, version, ...)                                               \
-  calls.name = reinterpret_cast<decltype(calls.name)>(dlsym(library, #name #version)); \
+    try {
+      const platform::SharedObject library("libcuda.so.1");
+#define OPSMITH_FIND(name, version, ...)                          \
+  calls.name = library.find<Result(__VA_ARGS__)>(#name #version); \
   if (!calls.name) problem = "the CUDA driver lacks " #name "; one for CUDA 11.2 or later is needed";
-    OPSMITH_DRIVER_CALLS(OPSMITH_FIND)
+      OPSMITH_DRIVER_CALLS(OPSMITH_FIND)
 #undef OPSMITH_FIND
+    } catch (const Error& error) {
+      problem = std::string("no CUDA driver was found (") + error.what() + ")";
+      is_absent = true;
+    }
     if (!problem.empty()) return;
     if (const Result result = calls.cuInit(0); result != kSuccess) {
       problem = "the CUDA driver did not start: " + describe(calls, result);
@@ -40,7 +37,8 @@ struct Installation {
   }
 };
 
-// Never destroyed: arrays may be freed until the very end.
+// First called under the GIL, so no fork finds it half made. Never destroyed: arrays may be freed until the
+// very end.
 const Installation& installation() {
   static const Installation* const found = new Installation;
   return *found;
@@ -61,7 +59,7 @@ int gpu_count() {
 
 void check(Result result, const char* doing) {
   if (result != kSuccess) {
-    throw Error(std::string("CUDA failed while ") + doing + ": " + describe(driver(), result));
+    throw Error("CUDA failed while ", doing, ": ", describe(driver(), result));
   }
 }
 

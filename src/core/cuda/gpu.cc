@@ -1,8 +1,7 @@
 #include "cuda/gpu.h"
 
 #include <algorithm>
-#include <map>
-#include <mutex>
+#include <vector>
 
 #include "error.h"
 #include "native_call.h"
@@ -10,25 +9,23 @@
 namespace opsmith::cuda {
 namespace {
 
-// Never destroyed: arrays may be freed until the very end.
-std::mutex gpus_mutex;
-std::map<int, const Gpu*>& gpus = *new std::map<int, const Gpu*>;
+// By index, and null until used. It is sized once and filled under the GIL. A thread without the GIL asks
+// only for a GPU that already holds an array, so there is no lock. Never destroyed: arrays may be freed until
+// the very end.
+auto& gpus = *new std::vector<const Gpu*>;
 
-Address address_of(const char* memory) { return reinterpret_cast<Address>(memory); }
+Address address_of(const void* memory) { return reinterpret_cast<Address>(memory); }
 
 }  // namespace
 
 Gpu::Gpu(int index) : index_(index) {
   const Driver& calls = driver();
-  if (const int count = gpu_count(); index >= count) {
-    throw Error("the CUDA driver sees " + std::to_string(count) + (count == 1 ? " GPU" : " GPUs"));
-  }
   const char* doing = "setting it up";
   int handle;
   check(calls.cuDeviceGet(&handle, index), doing);
   // The primary context is the one that CUDA's runtime uses, and with it every library and PyTorch.
   check(calls.cuDevicePrimaryCtxRetain(&context_, handle), doing);
-  const Scope scope(*this);
+  const Scope scope(this);
   CUmemPoolHandle_st* pool;
   uint64_t bytes_kept = kMostIdleBytes;
   check(calls.cuDeviceGetDefaultMemPool(&pool, handle), doing);
@@ -37,30 +34,25 @@ Gpu::Gpu(int index) : index_(index) {
   check(calls.cuStreamCreate(&stream_, kDefaultStreamFlags), doing);
 }
 
-const Gpu& Gpu::of(int device) {
-  const std::lock_guard lock(gpus_mutex);
-  if (const auto found = gpus.find(device); found != gpus.end()) return *found->second;
-  try {
-    return *gpus.emplace(device, new Gpu(gpu_index(device))).first->second;
-  } catch (const Error& error) {
-    throw Error("cannot use " + device_name(device) + ": " + error.what());
+const Gpu& Gpu::of(int device) try {
+  const size_t index = gpu_index(device);
+  if (gpus.empty()) gpus.resize(gpu_count());
+  if (index >= gpus.size()) {
+    driver();  // if it is the driver that is missing, this says so
+    throw Error("the CUDA driver sees ", gpus.size(), gpus.size() == 1 ? " GPU" : " GPUs");
   }
-}
-
-Gpu::Scope::Scope(const Gpu& gpu) { check(driver().cuCtxPushCurrent(gpu.context_), "selecting the GPU"); }
-
-Gpu::Scope::~Scope() {
-  CUctx_st* ours;
-  driver().cuCtxPopCurrent(&ours);
+  if (!gpus[index]) gpus[index] = new Gpu(index);
+  return *gpus[index];
+} catch (const Error& error) {
+  throw Error("cannot use ", device_name(device), ": ", error.what());
 }
 
 char* Gpu::allocate(size_t bytes) const {
-  const Scope scope(*this);
+  const Scope scope(this);
   Address address;
   const Result result = driver().cuMemAllocAsync(&address, std::max<size_t>(bytes, 1), stream_);
   if (result == kOutOfMemory) {
-    throw Error("cannot allocate " + std::to_string(bytes) + " bytes: " + device_name(gpu_device(index_)) +
-                " is out of memory");
+    throw Error("cannot allocate ", bytes, " bytes: ", device_name(gpu_device(index_)), " is out of memory");
   }
   check(result, "allocating");
   return reinterpret_cast<char*>(address);
@@ -68,42 +60,42 @@ char* Gpu::allocate(size_t bytes) const {
 
 void Gpu::release(char* memory) const noexcept {
   try {
-    const Scope scope(*this);
+    const Scope scope(this);
     driver().cuMemFreeAsync(address_of(memory), stream_);
   } catch (const Error&) {
     // The driver has shut down, or this is a forked child. Either way the memory is no longer ours.
   }
 }
 
-void Gpu::upload(char* destination, const void* source, size_t bytes) const {
-  const Scope scope(*this);
+void Gpu::upload(void* destination, const void* source, size_t bytes) const {
+  const Scope scope(this);
   const WithoutGil without_gil;
   check(driver().cuMemcpyHtoDAsync(address_of(destination), source, bytes, stream_), "copying to the GPU");
   wait();
 }
 
-void Gpu::download(void* destination, const char* source, size_t bytes) const {
-  const Scope scope(*this);
+void Gpu::download(void* destination, const void* source, size_t bytes) const {
+  const Scope scope(this);
   const WithoutGil without_gil;
   check(driver().cuMemcpyDtoHAsync(destination, address_of(source), bytes, stream_), "copying from the GPU");
   wait();
 }
 
 void Gpu::copy(char* destination, const char* source, size_t bytes) const {
-  const Scope scope(*this);
+  const Scope scope(this);
   check(driver().cuMemcpyDtoDAsync(address_of(destination), address_of(source), bytes, stream_),
         "copying on the GPU");
 }
 
 void Gpu::wait() const {
-  const Scope scope(*this);
+  const Scope scope(this);
   const WithoutGil without_gil;
   check(driver().cuStreamSynchronize(stream_), "running the work queued on the GPU");
 }
 
 void Gpu::wait_for_all_streams() const noexcept {
   try {
-    const Scope scope(*this);
+    const Scope scope(this);
     driver().cuCtxSynchronize();
   } catch (const Error&) {
     // As in `release`: nothing can be running any more.
@@ -113,7 +105,7 @@ void Gpu::wait_for_all_streams() const noexcept {
 void Gpu::order_before(CUstream_st* other) const {
   if (other == stream_) return;
   const Driver& calls = driver();
-  const Scope scope(*this);
+  const Scope scope(this);
   const char* doing = "making another stream wait";
   CUevent_st* event;
   check(calls.cuEventCreate(&event, kEventWithoutTiming), doing);
@@ -124,10 +116,9 @@ void Gpu::order_before(CUstream_st* other) const {
 }
 
 void wait_for_all_gpus() {
-  std::unique_lock lock(gpus_mutex);
-  const std::map<int, const Gpu*> used = gpus;
-  lock.unlock();
-  for (const auto& [device, gpu] : used) gpu->wait();
+  for (const Gpu* gpu : gpus) {
+    if (gpu) gpu->wait();
+  }
 }
 
 }  // namespace opsmith::cuda

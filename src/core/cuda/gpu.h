@@ -12,16 +12,25 @@ constexpr uint64_t kMostIdleBytes = uint64_t{1} << 30;
 
 class Gpu {
  public:
-  // Sets the GPU up when it is first asked for. Throws if there is no such device.
+  // Throws if there is no such device. The first call for a GPU sets it up, and needs the GIL.
   static const Gpu& of(int device);
+  static const Gpu* if_any(int device) { return is_gpu(device) ? &of(device) : nullptr; }
 
-  // Makes this the calling thread's GPU, for the driver and for a library's kernels alike. Afterwards the
-  // thread has the GPU that it had before, which may be another framework's choice.
+  // Makes a GPU the calling thread's, for the driver and for a library's kernels alike. Afterwards the thread
+  // has the GPU that it had before, which may be another framework's choice. For the CPU it does nothing.
   class Scope {
    public:
-    explicit Scope(const Gpu& gpu);
+    explicit Scope(int device) : Scope(if_any(device)) {}
+    explicit Scope(const Gpu* gpu) : gpu(gpu) {
+      if (gpu) check(driver().cuCtxPushCurrent(gpu->context_), "selecting the GPU");
+    }
     Scope(const Scope&) = delete;
-    ~Scope();
+    ~Scope() {
+      if (CUctx_st* ours; gpu) driver().cuCtxPopCurrent(&ours);
+    }
+
+    CUstream_st* stream() const { return gpu ? gpu->stream_ : nullptr; }
+    const Gpu* const gpu;
   };
 
   CUstream_st* stream() const { return stream_; }
@@ -31,8 +40,8 @@ class Gpu {
   void release(char* memory) const noexcept;
 
   // These two have finished when they return, so the CPU's memory may then be used or freed.
-  void upload(char* destination, const void* source, size_t bytes) const;
-  void download(void* destination, const char* source, size_t bytes) const;
+  void upload(void* destination, const void* source, size_t bytes) const;
+  void download(void* destination, const void* source, size_t bytes) const;
   // Within this GPU. The two ranges must not overlap.
   void copy(char* destination, const char* source, size_t bytes) const;
 

@@ -1,6 +1,5 @@
 #include "extension/compute_call.h"
 
-#include "assign.h"
 #include "guarded_memory.h"
 
 namespace opsmith::extension {
@@ -48,12 +47,7 @@ TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
 
 ComputeCall::ComputeCall(const std::vector<Array>& inputs, const std::vector<Array>& outputs, int device,
                          bool is_pure)
-    : outputs_(outputs),
-      device_(device),
-      is_pure_(is_pure),
-      gpu_(is_gpu(device) ? &cuda::Gpu::of(device) : nullptr),
-      in_(inputs, false),
-      out_(outputs, true) {
+    : outputs_(outputs), device_(device), is_pure_(is_pure), in_(inputs, false), out_(outputs, true) {
   clear_sparse_outputs();  // one that the kernel never allocates is all zeros
 }
 
@@ -69,8 +63,8 @@ void* ComputeCall::allocate_on_device(void* self, int bytes) {
 
 void* ComputeCall::add_workspace(int bytes, int device) {
   if (bytes < 0) {
-    throw Error("a workspace of " + std::to_string(bytes) + " bytes was asked for; the size is an int, " +
-                "and overflows past " + std::to_string(abi::kLargestRequest));
+    throw Error("a workspace of ", bytes, " bytes was asked for; the size is an int, ", "and overflows past ",
+                abi::kLargestRequest);
   }
   // A block for each request, so that a second one does not disturb the first.
   const Array block = Array::allocate({{bytes}, kUint8}, device);
@@ -83,14 +77,13 @@ void ComputeCall::allocate_sparse(void* self, int output, int indices_length, in
                                   void** values, int64_t** indices, int64_t** indptr) {
   ComputeCall& call = *static_cast<ComputeCall*>(self);
   if (output < 0 || output >= call.out_.count) {
-    throw Error("alloc_sparse was given output " + std::to_string(output) + ", which does not exist");
+    throw Error("alloc_sparse was given output ", output, ", which does not exist");
   }
   const Array& array = call.outputs_[output];
   const int64_t needed_indptr_length = array.stype() == kCsr ? array.shape()[0] + 1 : 0;
   if (array.stype() == kDense || indices_length < 0 || indptr_length != needed_indptr_length) {
-    throw Error("alloc_sparse was asked for " + std::to_string(indices_length) +
-                " indices and an indptr of " + std::to_string(indptr_length) +
-                ", which does not suit output " + std::to_string(output) + ", " + spec_text(array.spec()));
+    throw Error("alloc_sparse was asked for ", indices_length, " indices and an indptr of ", indptr_length,
+                ", which does not suit output ", output, ", ", spec_text(array.spec()));
   }
   const SparseParts& parts = array.parts();
   // The kernel may still hold pointers from an earlier request.
@@ -100,12 +93,6 @@ void ComputeCall::allocate_sparse(void* self, int output, int indices_length, in
   *values = parts.values.data();
   *indices = reinterpret_cast<int64_t*>(parts.indices.data());
   if (parts.indptr) *indptr = reinterpret_cast<int64_t*>(parts.indptr.data());
-}
-
-void ComputeCall::check_sparse_outputs() const {
-  for (const Array& output : outputs_) {
-    if (output.stype() != kDense) check_sparse_format(output);
-  }
 }
 
 void ComputeCall::clear_sparse_outputs() const {

@@ -2,9 +2,7 @@
 // kernel asks for while it runs.
 #pragma once
 
-#include <memory>
-
-#include "array.h"
+#include "assign.h"
 #include "cuda/gpu.h"
 #include "extension/library.h"
 #include "random.h"
@@ -42,25 +40,26 @@ class ComputeCall {
   // `first` are the arguments in which the stateless and the stateful entry point differ.
   template <typename EntryPoint, typename... First>
   void run(const Library& library, const char* callback, EntryPoint* entry_point, First... first) {
-    std::optional<cuda::Gpu::Scope> on_gpu;
-    if (gpu_) on_gpu.emplace(*gpu_);
+    const cuda::Gpu::Scope on_device(device_);
     try {
       const auto body = [&] {
         return entry_point(first..., in_.shapes, in_.ranks, in_.data, in_.dtypes, in_.versions, in_.devices,
                            in_.device_indices, in_.count, out_.shapes, out_.ranks, out_.data, out_.dtypes,
                            out_.versions, out_.devices, out_.device_indices, out_.count, allocate_workspace,
-                           this, allocate_on_device, this, gpu_ ? gpu_->stream() : nullptr, allocate_sparse,
-                           this, in_.stypes, out_.stypes, in_.indices, out_.indices, in_.indptr, out_.indptr,
+                           this, allocate_on_device, this, on_device.stream(), allocate_sparse, this,
+                           in_.stypes, out_.stypes, in_.indices, out_.indices, in_.indptr, out_.indptr,
                            in_.indices_lengths, out_.indices_lengths, in_.indptr_lengths, out_.indptr_lengths,
-                           is_pure_ ? nullptr : random::states(),
-                           gpu_ && !is_pure_ ? random::gpu_states(device_) : nullptr);
+                           is_pure_ ? nullptr : random::states(0),
+                           on_device.gpu && !is_pure_ ? random::states(device_) : nullptr);
       };
       library.call(callback, body, is_pure_);
       // As in MXNet. The stream may still be reading memory on the CPU that lasts only for this call.
-      if (gpu_) gpu_->wait();
-      check_sparse_outputs();
+      if (on_device.gpu) on_device.gpu->wait();
+      for (const Array& output : outputs_) {
+        if (output.stype() != kDense) check_sparse_format(output);
+      }
     } catch (const Error&) {
-      if (gpu_) gpu_->wait_for_all_streams();
+      if (on_device.gpu) on_device.gpu->wait_for_all_streams();
       clear_sparse_outputs();  // half-written indices must not be followed later
       throw;
     }
@@ -74,13 +73,11 @@ class ComputeCall {
                               int64_t** indices, int64_t** indptr);
 
   void* add_workspace(int bytes, int device);
-  void check_sparse_outputs() const;
   void clear_sparse_outputs() const;
 
   const std::vector<Array>& outputs_;
   int device_;
   bool is_pure_;  // then it runs without the lock, and so without the random states, which that guards
-  const cuda::Gpu* gpu_;  // null on the CPU
   TensorColumns in_, out_;
   std::vector<Array> workspace_;
 };

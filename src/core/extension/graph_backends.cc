@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "c_attributes.h"
+#include "extension/compute_call.h"
 
 namespace opsmith::extension {
 namespace {
@@ -11,32 +12,31 @@ namespace {
 // Named arrays, spread over the ABI's parallel arrays. It points into the map.
 struct ParameterColumns {
   explicit ParameterColumns(const Parameters& parameters) {
+    std::vector<Array> arrays;
     for (const auto& [name, array] : parameters) {
+      if (array.on_gpu())
+        throw Error("a backend is given parameters on the CPU only, and ", name, " is on a GPU");
       names.push_back(name.c_str());
-      data.push_back(array.data());
-      shapes.push_back(array.shape().data());
-      ranks.push_back(static_cast<int>(array.shape().size()));
-      dtypes.push_back(array.dtype());
-      versions.push_back(array.storage()->version());
-      if (array.on_gpu()) {
-        throw Error("a backend is given parameters on the CPU only, and " + name + " is on a GPU");
-      }
-      devices.push_back("cpu");
-      device_indices.push_back(0);  // as in MXNet, where all CPU devices are one to a library
+      arrays.push_back(array);
     }
+    columns.emplace(arrays, false);
   }
 
   auto arguments() const {
-    return std::tuple(names.data(), static_cast<int>(names.size()), data.data(), shapes.data(), ranks.data(),
-                      dtypes.data(), versions.data(), devices.data(), device_indices.data());
+    return std::tuple(names.data(), columns->count, columns->data, columns->shapes, columns->ranks,
+                      columns->dtypes, columns->versions, columns->devices, columns->device_indices);
   }
 
-  std::vector<const char*> names, devices;
-  std::vector<void*> data;
-  std::vector<const int64_t*> shapes;
-  std::vector<int> ranks, dtypes, device_indices;
-  std::vector<size_t> versions;
+  std::vector<const char*> names;
+  std::optional<TensorColumns> columns;
 };
+
+// Calls the entry point of this name. Its arguments come in groups, each a tuple.
+template <typename EntryPoint, typename... Groups>
+void call(const Library& library, const char* callback, const char* name, Groups... groups) {
+  EntryPoint* entry_point = library.entry_point<EntryPoint>(name);
+  library.call(callback, [&] { return std::apply(entry_point, std::tuple_cat(groups...)); });
+}
 
 // Copies a string that the library allocated, and gives it back.
 std::string take_text(const Library& library, char* text) {
@@ -86,47 +86,11 @@ Strategy read_strategy(const std::shared_ptr<const Library>& library, int partit
 
 }  // namespace
 
-Selector::Selector(std::shared_ptr<const Library> library, void* instance)
-    : library_(std::move(library)),
-      instance_(instance,
-                [table = library_->table](void* selector) {
-                  if (!table) return;
-                  const std::lock_guard lock(extension_mutex());
-                  table->destroy_selector(selector);
-                }),
-      message_count_(library_->entry_point<abi::Count>("_msgSize")),
-      select_(library_->entry_point<abi::Select>("_partCallSelect")),
-      select_input_(library_->entry_point<abi::SelectNeighbour>("_partCallSelectInput")),
-      select_output_(library_->entry_point<abi::SelectNeighbour>("_partCallSelectOutput")),
-      filter_(library_->entry_point<abi::Filter>("_partCallFilter")),
-      reset_(library_->entry_point<abi::Reset>("_partCallReset")) {}
-
-// These entry points return no status, so a new error message is the only sign of failure.
-template <typename EntryPoint, typename... Rest>
-void Selector::call(const char* callback, EntryPoint* entry_point, Rest... rest) const {
-  library_->call(callback, [&] {
-    const int messages_before = message_count_();
-    entry_point(instance_.get(), rest...);
-    return message_count_() == messages_before;
-  });
-}
-
-bool Selector::select(int node) const {
-  int selected = 0;
-  call("Select", select_, node, &selected);
-  return selected;
-}
-
-bool Selector::select_input(int node, int producer) const {
-  int selected = 0;
-  call("SelectInput", select_input_, node, producer, &selected);
-  return selected;
-}
-
-bool Selector::select_output(int node, int consumer) const {
-  int selected = 0;
-  call("SelectOutput", select_output_, node, consumer, &selected);
-  return selected;
+// The ABI has no call that frees a selector, but our header's table has.
+Selector::~Selector() {
+  if (!library_->table) return;
+  const std::lock_guard lock(*extension_mutex);
+  library_->table->destroy_selector(instance_);
 }
 
 std::vector<int> Selector::filter(std::vector<int> candidates) const {
@@ -138,30 +102,26 @@ std::vector<int> Selector::filter(std::vector<int> candidates) const {
   return result;
 }
 
-void Selector::reset() const { call("Reset", reset_); }
-
 std::vector<int> Strategy::supported_ops(const std::string& json, int node_count,
                                          const Attributes& options) const {
   constexpr int kExcluded = -2;
   std::vector<int> groups(node_count, kExcluded);
   const CAttributes c(options);
-  abi::SupportedOps* entry_point = library->entry_point<abi::SupportedOps>("_partCallSupportedOps");
-  library->call("supportedOps", [&] {
-    return entry_point(supported_ops_token, json.c_str(), node_count, groups.data(), c.keys.data(),
-                       c.values.data(), c.count);
-  });
+  call<abi::SupportedOps>(*library, "supportedOps", "_partCallSupportedOps",
+                          std::tuple(supported_ops_token, json.c_str(), node_count, groups.data(),
+                                     c.keys.data(), c.values.data(), c.count));
   return groups;
 }
 
-Selector Strategy::create_selector(const std::string& json, const Attributes& options) const {
+std::unique_ptr<Selector> Strategy::create_selector(const std::string& json,
+                                                    const Attributes& options) const {
   void* instance = nullptr;
   const CAttributes c(options);
-  abi::CreateSelector* entry_point = library->entry_point<abi::CreateSelector>("_partCallCreateSelector");
-  library->call("createSelector", [&] {
-    return entry_point(selector_token, json.c_str(), &instance, c.keys.data(), c.values.data(), c.count);
-  });
+  call<abi::CreateSelector>(
+      *library, "createSelector", "_partCallCreateSelector",
+      std::tuple(selector_token, json.c_str(), &instance, c.keys.data(), c.values.data(), c.count));
   if (!instance) throw Error("createSelector succeeded without creating a selector");
-  return Selector(library, instance);
+  return std::make_unique<Selector>(library, instance);
 }
 
 std::optional<Attributes> Strategy::review(const std::string& json, int index, const Attributes& options,
@@ -169,13 +129,10 @@ std::optional<Attributes> Strategy::review(const std::string& json, int index, c
   int accept = 0, count = 0;
   char **keys = nullptr, **values = nullptr;
   const CAttributes c(options);
-  const ParameterColumns arg_columns(args), aux_columns(aux);
-  abi::Review* entry_point = library->entry_point<abi::Review>("_partCallReviewSubgraph");
-  library->call("reviewSubgraph", [&] {
-    const std::tuple first(review_token, json.c_str(), index, &accept, c.keys.data(), c.values.data(),
-                           c.count, &keys, &values, &count);
-    return std::apply(entry_point, std::tuple_cat(first, arg_columns.arguments(), aux_columns.arguments()));
-  });
+  call<abi::Review>(*library, "reviewSubgraph", "_partCallReviewSubgraph",
+                    std::tuple(review_token, json.c_str(), index, &accept, c.keys.data(), c.values.data(),
+                               c.count, &keys, &values, &count),
+                    ParameterColumns(args).arguments(), ParameterColumns(aux).arguments());
 
   Attributes attributes;
   for (int i = 0; i < count; ++i) attributes[take_text(*library, keys[i])] = take_text(*library, values[i]);
@@ -194,14 +151,10 @@ Pass::Result Pass::run(const std::string& json, const Attributes& options, const
   for (const Parameters* parameters : {&args, &aux}) {
     for (const auto& [_, array] : *parameters) array.storage()->mark_written();
   }
-  abi::RunPass* entry_point = library->entry_point<abi::RunPass>("_passCallGraphPass");
-  library->call("the pass", [&] {
-    const std::tuple first(body, json.c_str(), &rewritten, c.keys.data(), c.values.data(), c.count,
-                           name.c_str());
-    const std::tuple last(&allocate_parameter, &allocations);
-    return std::apply(entry_point,
-                      std::tuple_cat(first, arg_columns.arguments(), aux_columns.arguments(), last));
-  });
+  call<abi::RunPass>(
+      *library, "the pass", "_passCallGraphPass",
+      std::tuple(body, json.c_str(), &rewritten, c.keys.data(), c.values.data(), c.count, name.c_str()),
+      arg_columns.arguments(), aux_columns.arguments(), std::tuple(&allocate_parameter, &allocations));
   allocations.result.json = take_text(*library, rewritten);
   return std::move(allocations.result);
 }

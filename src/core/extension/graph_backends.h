@@ -10,35 +10,52 @@ namespace opsmith::extension {
 
 using Parameters = std::map<std::string, Array>;  // dense
 
-// A library's CustomOpSelector. The ABI has no call that frees one, but our header's table has.
+// A library's CustomOpSelector.
 class Selector {
  public:
-  Selector(std::shared_ptr<const Library> library, void* instance);
+  Selector(std::shared_ptr<const Library> library, void* instance)
+      : library_(std::move(library)), instance_(instance) {}
+  Selector(const Selector&) = delete;
+  ~Selector();
 
-  bool select(int node) const;
-  bool select_input(int node, int producer) const;
-  bool select_output(int node, int consumer) const;
+  bool select(int node) const { return ask("Select", select_, node); }
+  bool select_input(int node, int producer) const { return ask("SelectInput", input_, node, producer); }
+  bool select_output(int node, int consumer) const { return ask("SelectOutput", output_, node, consumer); }
   std::vector<int> filter(std::vector<int> candidates) const;
-  void reset() const;
+  void reset() const { call("Reset", reset_); }
 
  private:
+  // These entry points return no status, so a new error message is the only sign of failure.
   template <typename EntryPoint, typename... Rest>
-  void call(const char* callback, EntryPoint* entry_point, Rest... rest) const;
+  void call(const char* callback, EntryPoint* entry_point, Rest... rest) const {
+    library_->call(callback, [&] {
+      const int messages_before = library_->message_count();
+      entry_point(instance_, rest...);
+      return library_->message_count() == messages_before;
+    });
+  }
+
+  template <typename EntryPoint, typename... Nodes>
+  bool ask(const char* callback, EntryPoint* entry_point, Nodes... nodes) const {
+    int selected = 0;
+    call(callback, entry_point, nodes..., &selected);
+    return selected;
+  }
 
   std::shared_ptr<const Library> library_;
-  std::shared_ptr<void> instance_;
-  abi::Count* message_count_;
-  abi::Select* select_;
-  abi::SelectNeighbour *select_input_, *select_output_;
-  abi::Filter* filter_;
-  abi::Reset* reset_;
+  void* instance_;
+  abi::Select* select_ = library_->entry_point<abi::Select>("_partCallSelect");
+  abi::SelectNeighbour* input_ = library_->entry_point<abi::SelectNeighbour>("_partCallSelectInput");
+  abi::SelectNeighbour* output_ = library_->entry_point<abi::SelectNeighbour>("_partCallSelectOutput");
+  abi::Filter* filter_ = library_->entry_point<abi::Filter>("_partCallFilter");
+  abi::Reset* reset_ = library_->entry_point<abi::Reset>("_partCallReset");
 };
 
 // One step of a partitioner.
 struct Strategy {
   // A group for each node: -2 to leave it out, -1 to let it join any.
   std::vector<int> supported_ops(const std::string& json, int node_count, const Attributes& options) const;
-  Selector create_selector(const std::string& json, const Attributes& options) const;
+  std::unique_ptr<Selector> create_selector(const std::string& json, const Attributes& options) const;
   // The attributes for the region's node, or nothing if the region is rejected.
   std::optional<Attributes> review(const std::string& json, int index, const Attributes& options,
                                    const Parameters& args, const Parameters& aux) const;

@@ -23,29 +23,20 @@ struct PerDevice {
   }
 };
 
+// A library for another version may lack any of the other entry points, so this one is asked first.
+const platform::SharedObject& with_our_version(const platform::SharedObject& object) {
+  abi::Count* version = object.find<abi::Count>("_opVersion");
+  if (!version) throw Error("it is not a complete extension library: it does not export _opVersion");
+  if (version() == abi::kVersion) return object;
+  throw Error("it was built for version ", version(),
+              " of the extension ABI, and this runtime speaks version ", abi::kVersion,
+              ". Rebuild it from its sources, with `opsmith build` or with the header of MXNet 1.9");
+}
+
 }  // namespace
 
-Library::Library(const SharedObject& object) : object_(object) {
-  if (const int version = entry_point<abi::Count>("_opVersion")(); version != abi::kVersion) {
-    throw Error("it was built for version " + std::to_string(version) +
-                " of the extension ABI, and this runtime speaks version " + std::to_string(abi::kVersion) +
-                ". Rebuild it from its sources, with `opsmith build` or with the header of MXNet 1.9");
-  }
-  message_count_ = entry_point<abi::Count>("_msgSize");
-  get_message_ = entry_point<abi::GetMessage>("_msgGet");
-  release = entry_point<abi::Release>("_opCallFree");
-  destroy_state = entry_point<abi::Release>("_opCallDestroyOpState");
-  parse_attributes = entry_point<abi::ParseAttributes>("_opCallParseAttrs");
-  list_mutable = entry_point<abi::ListMutable>("_opCallMutateInputs");
-  infer_shape = entry_point<abi::InferShape>("_opCallInferShape");
-  infer_dtype = entry_point<abi::InferCodes>("_opCallInferType");
-  infer_storage = entry_point<abi::InferCodes>("_opCallInferSType");
-  create_state = entry_point<abi::CreateState>("_opCallCreateOpState");
-  compute = entry_point<abi::StatelessCompute>("_opCallFCompute");
-  compute_stateful = entry_point<abi::StatefulCompute>("_opCallFStatefulCompute");
-  describe = object.find<abi::Describe>("_opsmithDescribe");
-  const auto get_table = object.find<decltype(_opsmithTable)>("_opsmithTable");
-  table = get_table ? get_table() : nullptr;
+Library::Library(const platform::SharedObject& object) : object_(with_our_version(object)) {
+  if (const auto get_table = object.find<decltype(_opsmithTable)>("_opsmithTable")) table = get_table();
   inherited_backward_ = object.find(kMXNetBackward);
 
   abi::Initialize* initialize = entry_point<abi::Initialize>("initialize");
@@ -100,9 +91,9 @@ void Library::fail(const char* callback, int first_message, const std::string& t
   const auto add_line = [&](const std::string& line) {
     text += (text.empty() ? "" : "\n    ") + line.substr(0, line.find_last_not_of(" \n") + 1);
   };
-  for (int index = first_message, count = message_count_(); index < count; ++index) {
+  for (int index = first_message, count = message_count(); index < count; ++index) {
     const char* message = nullptr;
-    get_message_(index, &message);
+    get_message(index, &message);
     if (message) add_line(message);
   }
   if (!thrown.empty()) add_line(thrown);

@@ -3,12 +3,11 @@
 
 #include <mxnet/lib_api/table.h>
 
-#include <optional>
-#include <string>
 #include <vector>
 
+#include "error.h"
 #include "extension/abi.h"
-#include "shared_object.h"
+#include "native_call.h"
 
 namespace opsmith::extension {
 
@@ -28,22 +27,28 @@ struct Registration {
 };
 
 class Library {
+  platform::SharedObject object_;  // first, since the entry points are found in it
+
  public:
   // Checks the version, initialises the library and reads its registrations.
-  explicit Library(const SharedObject& object);
+  explicit Library(const platform::SharedObject& object);
 
   std::vector<Registration> registrations;
 
-  abi::Release *release, *destroy_state;
-  abi::ParseAttributes* parse_attributes;
-  abi::ListMutable* list_mutable;
-  abi::InferShape* infer_shape;
-  abi::InferCodes *infer_dtype, *infer_storage;
-  abi::CreateState* create_state;
-  abi::StatelessCompute* compute;
-  abi::StatefulCompute* compute_stateful;
-  abi::Describe* describe;    // may be null
-  const OpsmithTable* table;  // likewise
+  abi::Count* message_count = entry_point<abi::Count>("_msgSize");
+  abi::GetMessage* get_message = entry_point<abi::GetMessage>("_msgGet");
+  abi::Release* release = entry_point<abi::Release>("_opCallFree");
+  abi::Release* destroy_state = entry_point<abi::Release>("_opCallDestroyOpState");
+  abi::ParseAttributes* parse_attributes = entry_point<abi::ParseAttributes>("_opCallParseAttrs");
+  abi::ListMutable* list_mutable = entry_point<abi::ListMutable>("_opCallMutateInputs");
+  abi::InferShape* infer_shape = entry_point<abi::InferShape>("_opCallInferShape");
+  abi::InferCodes* infer_dtype = entry_point<abi::InferCodes>("_opCallInferType");
+  abi::InferCodes* infer_storage = entry_point<abi::InferCodes>("_opCallInferSType");
+  abi::CreateState* create_state = entry_point<abi::CreateState>("_opCallCreateOpState");
+  abi::StatelessCompute* compute = entry_point<abi::StatelessCompute>("_opCallFCompute");
+  abi::StatefulCompute* compute_stateful = entry_point<abi::StatefulCompute>("_opCallFStatefulCompute");
+  abi::Describe* describe = object_.find<abi::Describe>("_opsmithDescribe");  // may be null
+  const OpsmithTable* table = nullptr;                                        // likewise
 
   bool has_our_header() const { return describe != nullptr; }
   // Whether a state overrides Backward, if the library lets that be known.
@@ -52,7 +57,7 @@ class Library {
   template <typename Function>
   Function* entry_point(const char* name) const {
     if (Function* function = object_.find<Function>(name)) return function;
-    throw Error(std::string("it is not a complete extension library: it does not export ") + name);
+    throw Error("it is not a complete extension library: it does not export ", name);
   }
 
   // Runs `body`, which calls an entry point and returns its result, and turns a failure into an Error.
@@ -62,7 +67,7 @@ class Library {
     const CapturedOutput output;
     const ExtensionLock lock(!may_overlap);
     // The queue cannot be emptied, so only what is added from here on belongs to this call.
-    const int first_message = message_count_();
+    const int first_message = message_count();
     std::string thrown;
     try {
       if (body() != 0) return;
@@ -78,10 +83,7 @@ class Library {
   [[noreturn]] void fail(const char* callback, int first_message, const std::string& thrown) const;
   Registration read_registration(int index) const;
 
-  SharedObject object_;
   const void* inherited_backward_;  // in a library built with MXNet's header
-  abi::Count* message_count_;
-  abi::GetMessage* get_message_;
 };
 
 }  // namespace opsmith::extension

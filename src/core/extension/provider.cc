@@ -1,11 +1,9 @@
 #include "extension/provider.h"
 
-#include <algorithm>
 #include <charconv>
 #include <list>
 
 #include "c_attributes.h"
-#include "cuda/gpu.h"
 #include "extension/compute_call.h"
 #include "extension/scalar_guard.h"
 #include "extension/shapes.h"
@@ -23,19 +21,18 @@ struct ExtensionState : State {
     // The GIL is kept, because Python may be in the middle of freeing an object. That cannot deadlock:
     // whoever holds the mutex lets go of it before asking for the GIL.
     const CapturedOutput output;
-    const std::lock_guard lock(extension_mutex());
-    std::optional<cuda::Gpu::Scope> on_gpu;
+    const std::lock_guard lock(*extension_mutex);
     try {
-      if (gpu) on_gpu.emplace(*gpu);
+      const cuda::Gpu::Scope on_device(device);
+      library->destroy_state(instance);
     } catch (const Error&) {
-      return;  // the driver has shut down, and has taken the state's memory with it
+      // The driver has shut down, and has taken the state's memory with it.
     }
-    library->destroy_state(instance);
   }
 
   std::shared_ptr<const Library> library;
   void* instance = nullptr;
-  const cuda::Gpu* gpu = nullptr;
+  int device = 0;
 };
 
 // A graph pass may append inputs that the operator's own parsing and inference never hear of.
@@ -62,7 +59,7 @@ class ExtensionOperator : public Operator {
     training_matters = false;  // the ABI has no way to tell a kernel of the mode
     has_backward = stateful || callbacks.cpu.backward || callbacks.gpu.backward;
     has_gpu_kernel = callbacks.gpu.forward || callbacks.gpu.create_state;
-    if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see bind_subgraphs.cc
+    if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see LibraryRegion in Python
 
     output_count = -1;  // so that a callback which does not set it is noticed
     call("parseAttrs", library_->parse_attributes, callbacks.parse, &declared_inputs_, &output_count);
@@ -120,11 +117,8 @@ class ExtensionOperator : public Operator {
     auto state = std::make_shared<ExtensionState>(library_);
     const abi::Token create = kernels_for(request).create_state;
     if (!create) return state;  // it keeps a state only on the other kind of device
-    std::optional<cuda::Gpu::Scope> on_gpu;
-    if (is_gpu(request.device)) {
-      state->gpu = &cuda::Gpu::of(request.device);
-      on_gpu.emplace(*state->gpu);
-    }
+    const cuda::Gpu::Scope on_device(request.device);
+    state->device = request.device;
 
     std::vector<Shape> shapes;
     std::vector<int> dtypes;
@@ -194,7 +188,7 @@ class ExtensionOperator : public Operator {
     library_->release(indices);
     for (int index : mutable_inputs) {
       if (index >= 0 && index < input_count) continue;
-      throw Error("mutateInputs names input " + std::to_string(index) + ", which does not exist");
+      throw Error("mutateInputs names input ", index, ", which does not exist");
     }
   }
 
@@ -206,8 +200,8 @@ class ExtensionOperator : public Operator {
     if (!kernels.create_state) {
       const abi::Token kernel = is_forward ? kernels.forward : kernels.backward;
       if (!kernel) {
-        throw Error(std::string("the operator has no ") + (is_forward ? "" : "backward ") +
-                    "kernel for the " + (is_gpu(call.device) ? "GPU" : "CPU"));
+        throw Error("the operator has no ", is_forward ? "" : "backward ", "kernel for the ",
+                    is_gpu(call.device) ? "GPU" : "CPU");
       }
       return compute_call.run(*library_, callback, library_->compute, kernel, c_.keys.data(),
                               c_.values.data(), c_.count);

@@ -7,8 +7,7 @@
 #include <cstring>
 
 #include "array.h"
-#include "error.h"
-#include "memory_pool.h"
+#include "platform.h"
 
 namespace opsmith::extension {
 
@@ -16,7 +15,7 @@ namespace opsmith::extension {
 class ScalarGuard {
  public:
   explicit ScalarGuard(const Array& output) : output_(output) {
-    if (idle_rooms_.empty()) idle_rooms_.push_back(memory_pool::reserve_vast_range());
+    if (idle_rooms_.empty()) idle_rooms_.push_back(platform::reserve_vast_range());
     room_ = std::move(idle_rooms_.back());
     idle_rooms_.pop_back();
     std::memset(room_.get(), kUntouched, kWatchedBytes);

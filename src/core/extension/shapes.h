@@ -12,9 +12,8 @@ struct NarrowShapes {
     for (size_t i = 0; i < shapes.size(); ++i) {
       for (int64_t dim : shapes[i].value_or(Dims())) {
         if (dim > abi::kLargestDim) {
-          throw Error::conflict("the dimension " + std::to_string(dim) +
-                                " is too large for the extension ABI, whose largest is " +
-                                std::to_string(abi::kLargestDim));
+          throw Error(Error::kConflict, "the dimension ", dim,
+                      " is too large for the extension ABI, whose largest is ", abi::kLargestDim);
         }
         dims[i].push_back(dim == kUnknown ? abi::kUnknownDim : dim);
       }

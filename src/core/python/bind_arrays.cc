@@ -1,8 +1,7 @@
 // Arrays, as the Python package sees them. The public NDArray is built on these private members.
 #include <pybind11/numpy.h>
 
-#include "array_type.h"
-#include "assign.h"
+#include "bindings.h"
 #include "snapshot.h"
 
 namespace opsmith::python {
@@ -36,7 +35,10 @@ void announce_writes(const Array& array, py::function announce) {
 }  // namespace
 
 void bind_arrays(py::module_& module) {
-  const py::object type = create_array_type();
+  const py::object type =
+      Instance<Array>::make_type("opsmith._core.Array", Py_TPFLAGS_DISALLOW_INSTANTIATION);
+  array_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+  std::fill_n(array_classes, kStorageTypeCount, array_type);
   module.attr("Array") = type;
   const auto property = [&](const char* name, auto getter, const char* doc = "") {
     const py::handle make_property(reinterpret_cast<PyObject*>(&PyProperty_Type));
@@ -71,14 +73,15 @@ void bind_arrays(py::module_& module) {
   });
   method("_alias", [](const Array& self) { return self; });
   method("_hollow", [](const Array& self) { return self.hollow(); });
-  method("_overlaps", [](const Array& self, const Array& other) { return self.overlaps(other); });
   method("_allocate_parts", [](const Array& self, int64_t stored) { self.allocate_parts(stored); });
   method("_check_format", check_sparse_format);
 
   module.attr("DTYPE_NAMES") = py::tuple(py::cast(dtype_names()));
   module.def("lacking_dtype",
              [](int code) { return code >= 0 && code < common::kDTypeCodes ? common::dtypeName(code) : ""; });
-  module.def("set_array_class", set_array_class);
+  module.def("set_array_class", [](int stype, py::type subclass) {
+    array_classes[stype] = reinterpret_cast<PyTypeObject*>(subclass.release().ptr());
+  });
   module.def(
       "allocate",
       [](Dims shape, int dtype, int stype, int device) {

@@ -76,7 +76,7 @@ void bind_dlpack(py::module_& module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const dlpack::Refusal& refusal) {
-      py::set_error(py::module_::import("opsmith.base").attr("DLPackError"), refusal.what());
+      py::set_error(exception_class("DLPackError"), refusal.what());
     }
   });
 

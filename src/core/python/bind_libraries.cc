@@ -32,8 +32,12 @@ std::optional<py::str> declaration_of(const extension::Registration& registratio
 }  // namespace
 
 void bind_libraries(py::module_& module) {
+  using platform::SharedObject;
   py::classh<SharedObject>(module, "SharedObject")
-      .def(py::init<const std::string&>())
+      .def(py::init([](const std::string& path) {
+        const CapturedOutput output;  // static initialisers may print
+        return SharedObject(path);
+      }))
       .def("exports",
            [](const SharedObject& object, const char* name) { return object.find(name) != nullptr; });
 

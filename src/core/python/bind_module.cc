@@ -1,7 +1,8 @@
-// opsmith._core: the module itself, its errors, its limits and its process-wide switches.
+// opsmith._core: the module itself, its errors, its limits, and what belongs to the whole process.
 #include <opsmith/backend/abi.h>
 
 #include "bindings.h"
+#include "cuda/arrays.h"
 #include "cuda/gpu.h"
 #include "extension/abi.h"
 #include "guarded_memory.h"
@@ -10,18 +11,10 @@
 #include "random.h"
 #include "thread_pool.h"
 
-namespace opsmith::python {
+using namespace opsmith;
+using namespace opsmith::python;
 
-Mode& mode() {
-  static thread_local Mode current;
-  return current;
-}
-
-py::str readable_text(const std::string& text) { return py::bytes(text).attr("decode")("utf-8", "replace"); }
-
-py::object exception_class(const char* name) { return py::module_::import("opsmith.base").attr(name); }
-
-void raise_in_python(const Error& error) {
+static void raise_in_python(const Error& error) {
   const char* name = error.kind == Error::kNoBackward ? "NoBackward" : "MXNetError";
   const py::object exception = exception_class(name)(readable_text(error.what()));
   exception.attr("_is_conflict") = error.kind == Error::kConflict;
@@ -34,12 +27,7 @@ void raise_in_python(const Error& error) {
   py::set_error(py::type::handle_of(exception), exception);
 }
 
-}  // namespace opsmith::python
-
 PYBIND11_MODULE(_core, module) {
-  using namespace opsmith;
-  using namespace opsmith::python;
-
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
       std::rethrow_exception(thrown);
@@ -51,7 +39,6 @@ PYBIND11_MODULE(_core, module) {
   bind_arrays(module);
   bind_dlpack(module);
   bind_xla(module);
-  bind_gpu(module);
   bind_operators(module);
   bind_libraries(module);
   bind_subgraphs(module);
@@ -63,20 +50,32 @@ PYBIND11_MODULE(_core, module) {
   module.attr("LARGEST_EXTENSION_LENGTH") = extension::abi::kLargestDim;
   module.attr("LARGEST_EXTENSION_REQUEST") = extension::abi::kLargestRequest;
 
-  module.def("is_recording", [] { return mode().recording; });
-  module.def("is_training", [] { return mode().training; });
-  module.def("set_recording", [](bool on) { return std::exchange(mode().recording, on); });
-  module.def("set_training", [](bool on) { return std::exchange(mode().training, on); });
+  module.def("is_recording", [] { return mode.recording; });
+  module.def("is_training", [] { return mode.training; });
+  module.def("set_recording", [](bool on) { return std::exchange(mode.recording, on); });
+  module.def("set_training", [](bool on) { return std::exchange(mode.training, on); });
 
   module.def("thread_count", thread_pool::size);
   module.def("set_thread_count", thread_pool::set_size);
-  module.def("capture_output", CapturedOutput::enable);
+  module.def("capture_output", [](bool on) { CapturedOutput::enabled = on; });
 
   module.def("guard_memory", guarded_memory::start);
   module.def("arrange_guards", [](int placement, int array_fill, int workspace_fill) {
     guarded_memory::arrange(static_cast<guarded_memory::Placement>(placement), array_fill, workspace_fill);
   });
   module.def("inspect_guard_gaps", guarded_memory::inspect_gaps);
+
+  // Devices are the numbers of device.h, and a stream is its address, as in DLPack.
+  using cuda::Gpu;
+  module.def("gpu_count", cuda::gpu_count);
+  module.def("gpu_stream", [](int device) { return reinterpret_cast<uintptr_t>(Gpu::of(device).stream()); });
+  module.def("wait_for_gpu", [](int device) { Gpu::of(device).wait(); });
+  module.def("wait_for_all_gpus", cuda::wait_for_all_gpus);
+  module.def("wait_for_all_streams", [](int device) { Gpu::of(device).wait_for_all_streams(); });
+  module.def("order_before_stream", [](int device, uintptr_t stream) {
+    Gpu::of(device).order_before(reinterpret_cast<CUstream_st*>(stream));
+  });
+  module.def("fill_on_gpu", cuda::fill);
 
   module.def("seed", random::seed);
   module.def("fill_uniform", random::fill_uniform);

@@ -45,9 +45,10 @@ class PythonOperator : public Operator, public py::trampoline_self_life_support 
     } catch (py::error_already_set& raised) {
       if (!raised.matches(PyExc_Exception)) throw;  // such as KeyboardInterrupt
       const std::string message = py::str(raised.value());
-      if (raised.matches(exception_class("NoBackward"))) throw Error(message, Error::kNoBackward);
+      if (raised.matches(exception_class("NoBackward"))) throw Error(Error::kNoBackward, message);
       if (raised.matches(exception_class("MXNetError"))) {
-        throw raised.value().attr("_is_conflict").cast<bool>() ? Error::conflict(message) : Error(message);
+        throw Error(raised.value().attr("_is_conflict").cast<bool>() ? Error::kConflict : Error::kOther,
+                    message);
       }
       Error error(raised.type().attr("__name__").cast<std::string>() + ": " + message);
       error.cause = std::current_exception();
@@ -75,25 +76,25 @@ std::vector<Array> with_gaps(const OptionalArrays& arrays) {
   return result;
 }
 
+// Python has a Request as its number.
+template <typename To, typename From>
+std::vector<To> cast_each(const std::vector<From>& values) {
+  std::vector<To> result;
+  for (From value : values) result.push_back(static_cast<To>(value));
+  return result;
+}
+
 Call make_call(std::vector<Array> inputs, const OptionalArrays& outputs, std::vector<Array> output_grads,
                const OptionalArrays& input_grads, const std::vector<int>& requests,
                std::shared_ptr<State> state, bool training, int device) {
-  Call call;
-  call.inputs = std::move(inputs);
-  call.outputs = with_gaps(outputs);
-  call.output_grads = std::move(output_grads);
-  call.input_grads = with_gaps(input_grads);
-  for (int request : requests) call.requests.push_back(static_cast<Request>(request));
-  call.state = std::move(state);
-  call.training = training;
-  call.device = device;
-  return call;
-}
-
-py::list requests_of(const Call& call) {
-  py::list requests;
-  for (Request request : call.requests) requests.append(static_cast<int>(request));
-  return requests;
+  return {std::move(inputs),
+          with_gaps(outputs),
+          std::move(output_grads),
+          with_gaps(input_grads),
+          cast_each<Request>(requests),
+          std::move(state),
+          training,
+          device};
 }
 
 template <typename Value>
@@ -120,7 +121,7 @@ void bind_call(py::module_& module) {
       .def_readwrite("outputs", &Call::outputs)
       .def_readonly("output_grads", &Call::output_grads)
       .def_readonly("input_grads", &Call::input_grads)
-      .def_property_readonly("requests", requests_of)
+      .def_property_readonly("requests", [](const Call& call) { return cast_each<int>(call.requests); })
       .def_readwrite("state", &Call::state)
       .def_readwrite("training", &Call::training)
       .def_readonly("device", &Call::device);
@@ -159,19 +160,17 @@ void bind_operators(py::module_& module) {
       .def_readwrite("backward_reads_outputs", &Operator::backward_reads_outputs)
       .def_readwrite("has_gpu_kernel", &Operator::has_gpu_kernel)
       .def_readwrite("crosses_devices", &Operator::crosses_devices)
-      .def_readwrite("honours_requests", &Operator::honours_requests);
+      .def_readwrite("honours_requests", &Operator::honours_requests)
+      // The provider's own functions, without the rules of run.h, for an operator that wraps another.
+      .def("bare_create_state", &Operator::create_state)
+      .def("bare_forward", &Operator::forward)
+      .def("bare_backward", &Operator::backward);
 
   module.def("ensure_state", ensure_state);
   module.def("run_forward", run_forward);
   module.def("run_backward", run_backward);
-  module.def("refine_shapes", [](Operator& op, std::vector<Shape> inputs, std::vector<Shape> outputs) {
-    refine_shapes(op, inputs, outputs);
-    return std::pair(inputs, outputs);
-  });
-  module.def("refine_dtypes", [](Operator& op, std::vector<int> inputs, std::vector<int> outputs) {
-    refine_dtypes(op, inputs, outputs);
-    return std::pair(inputs, outputs);
-  });
+  module.def("refine_shapes", refine_shapes);
+  module.def("refine_dtypes", refine_dtypes);
   module.def("infer_outputs", [](Operator& op, const std::vector<SpecTuple>& inputs) {
     std::vector<Spec> specs;
     for (const auto& [shape, dtype, stype] : inputs) specs.push_back({shape, dtype, stype});

@@ -1,37 +1,13 @@
-// What opsmith/_subgraph needs of the core: a library's partitioners, passes and subgraph operators.
-#include <cfenv>
-#include <memory>
-
+// What opsmith/_subgraph needs of the core: above all, a library's partitioners and passes.
 #include "bindings.h"
 #include "extension/graph_backends.h"
-#include "extension/provider.h"
 #include "fingerprint.h"
 #include "inference.h"
 
 namespace opsmith::python {
-namespace {
 
-using extension::Parameters;
-using extension::Partitioner;
-using extension::Pass;
-using extension::Selector;
-using extension::Strategy;
-
-// The compute callbacks of a library's subgraph operator. A Python operator wraps them, and takes
-// everything else from the inner graph.
-struct SubgraphKernel {
-  std::shared_ptr<Operator> op;
-};
-
-py::object in_default_float_mode(const py::function& function) {
-  std::fenv_t callers;
-  std::fegetenv(&callers);
-  const std::unique_ptr<std::fenv_t, int (*)(const std::fenv_t*)> restore(&callers, std::fesetenv);
-  std::fesetenv(FE_DFL_ENV);
-  return function();
-}
-
-void bind_graph_backends(py::module_& module) {
+void bind_subgraphs(py::module_& module) {
+  using namespace extension;
   py::classh<Selector>(module, "ExtensionSelector")
       .def("select", &Selector::select)
       .def("select_input", &Selector::select_input)
@@ -61,29 +37,17 @@ void bind_graph_backends(py::module_& module) {
         return py::make_tuple(py::bytes(result.json), result.new_args, result.new_aux);
       });
 
-  module.def("read_partitioners", extension::read_partitioners);
-  module.def("read_passes", extension::read_passes);
-}
-
-}  // namespace
-
-void bind_subgraphs(py::module_& module) {
-  bind_graph_backends(module);
-
-  py::classh<SubgraphKernel>(module, "SubgraphKernel")
-      .def(py::init(
-          [](std::shared_ptr<const extension::Library> library, size_t index, const Attributes& attributes) {
-            return SubgraphKernel{extension::configure(std::move(library), index, attributes)};
-          }))
-      .def("create_state", [](SubgraphKernel& self, const Call& call) { return self.op->create_state(call); })
-      .def("forward", [](SubgraphKernel& self, const Call& call) { self.op->forward(call); })
-      .def("backward", [](SubgraphKernel& self, const Call& call) { self.op->backward(call); });
+  module.def("read_partitioners", read_partitioners);
+  module.def("read_passes", read_passes);
 
   py::classh<Fingerprint>(module, "Fingerprint")
       .def(py::init<const Operator&, const Call&, const std::vector<int>&>())
       .def("changed", &Fingerprint::changed);
 
-  module.def("in_default_float_mode", in_default_float_mode);
+  module.def("in_default_float_mode", [](const py::function& function) {
+    const DefaultFloatMode float_mode;
+    return function().cast<bool>();
+  });
   // Quicker than `call.inputs[position]`, which makes a Python object of every input.
   module.def("input_at", [](const Call& call, size_t position) { return call.inputs.at(position); });
   module.def("infer_output_stypes", [](Operator& op, std::vector<int> inputs) {

@@ -1,13 +1,10 @@
 // The one handler through which XLA calls every operator. It wraps XLA's buffers as arrays, and hands them to
 // interop/_jax.py with the text that says which kernel is meant.
-#include <pthread.h>
-
-#include <atomic>
-#include <cfenv>
 #include <chrono>
 #include <thread>
 
 #include "bindings.h"
+#include "native_call.h"
 #include "xla_ffi.h"
 
 namespace opsmith::python {
@@ -17,13 +14,12 @@ PyObject* run_kernel = nullptr;  // never freed, because XLA cannot forget a han
 
 // JAX does not wait for its work before Python exits, and a thread that then asks for the GIL is killed.
 std::atomic<bool> is_closed = false;
-std::atomic<int> calls_under_way = 0;
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { calls_under_way = 0; });
+platform::PerProcess<std::atomic<int>> calls_under_way;
 
 void close_handler() {
   const py::gil_scoped_release without_gil;
   is_closed = true;
-  while (calls_under_way > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (*calls_under_way > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 // The arrays are valid only until the handler returns.
@@ -68,15 +64,10 @@ xla::Failure* handle_call(xla::CallFrame* frame) {
     answer.state_type = 0;
     return nullptr;
   }
-  // XLA flushes tiny numbers to zero. The kernel gets the usual mode, so that it gives what it gives in
-  // mx.nd.
-  std::fenv_t xla_float_mode;
-  std::fegetenv(&xla_float_mode);
-  std::fesetenv(FE_DFL_ENV);
-  ++calls_under_way;
+  const DefaultFloatMode float_mode;  // XLA flushes tiny numbers to zero, and mx.nd does not
+  ++*calls_under_way;
   const std::optional<std::string> problem = execute(*frame);
-  --calls_under_way;
-  std::fesetenv(&xla_float_mode);
+  --*calls_under_way;
   if (!problem) return nullptr;
   xla::ErrorRequest request{sizeof request, nullptr, problem->c_str(), xla::kUnknownError};
   return frame->api->create_error(&request);

@@ -39,17 +39,17 @@ class LibraryRegion(SubgraphOperator):
         self, library: _core.ExtensionLibrary, index: int, attributes: Mapping[str, str], heads: Heads
     ) -> None:
         super().__init__(library.registrations[index].name, attributes, heads)
-        self._kernel = _core.SubgraphKernel(
-            library, index, {**attributes, GRAPH_ATTRIBUTE: library_json(heads)}
-        )
+        self._kernel = library.configure(index, {**attributes, GRAPH_ATTRIBUTE: library_json(heads)})
 
     def create_backend_state(self, call: _core.Call) -> _core.State:
-        return self._kernel.create_state(call)
+        return self._kernel.bare_create_state(call)
 
     def run_backend(self, call: _core.Call, backend_state: Any) -> str | None:
         if call.training and self.training_matters:
             return "it ran in training mode, which its operators depend on and a library is not told of"
-        self._kernel.forward(_core.Call(call.inputs, call.outputs, state=backend_state, device=call.device))
+        self._kernel.bare_forward(
+            _core.Call(call.inputs, call.outputs, state=backend_state, device=call.device)
+        )
         return None
 
     def run_backend_backward(self, call: _core.Call, backend_state: Any) -> bool:
@@ -60,7 +60,7 @@ class LibraryRegion(SubgraphOperator):
             call.inputs, call.outputs, call.output_grads, gradients, state=backend_state, device=call.device
         )
         try:
-            self._kernel.backward(library_call)
+            self._kernel.bare_backward(library_call)
         except MXNetError:
             if backend_state.has_backward:
                 raise

@@ -1,0 +1,207 @@
+// platform.h on Linux.
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <thread>
+#include <vector>
+
+#include "error.h"
+#include "platform.h"
+
+namespace opsmith::platform {
+namespace {
+
+// Standard output or standard error.
+struct Stream {
+  int descriptor;
+  int original = -1, buffer = -1;  // descriptors: where it led before, and the file in memory
+  off_t already_read = 0;
+
+  void divert() {
+    if (buffer < 0) buffer = memfd_create("opsmith-output", MFD_CLOEXEC);
+    original = dup(descriptor);
+    dup2(buffer, descriptor);
+  }
+
+  void restore() {
+    dup2(original, descriptor);
+    close(original);
+  }
+
+  std::string take_text(bool is_last) {
+    if (is_last) restore();
+    std::string text;
+    char block[4096];
+    for (ssize_t got; (got = pread(buffer, block, sizeof block, already_read)) > 0; already_read += got) {
+      text.append(block, got);
+    }
+    if (is_last && already_read > 0 && ftruncate(buffer, 0) == 0) already_read = lseek(buffer, 0, SEEK_SET);
+    return text;
+  }
+};
+
+// The descriptors belong to the process, so overlapping captures share one diversion.
+int captures = 0;
+Stream streams[] = {{STDOUT_FILENO}, {STDERR_FILENO}};
+
+void flush_streams() {
+  std::cout.flush();
+  std::clog.flush();
+  std::fflush(stdout);
+  std::fflush(stderr);
+}
+
+// A function, so that the list exists whichever file's globals are made first.
+std::vector<std::function<void()>>& resets() {
+  static auto& list = *new std::vector<std::function<void()>>;
+  return list;
+}
+
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+  for (const auto& reset : resets()) reset();
+  // The captures and their files are the parent's.
+  for (Stream& stream : streams) {
+    if (captures > 0) stream.restore();
+    if (stream.buffer >= 0) close(stream.buffer);
+    stream = {stream.descriptor};
+  }
+  captures = 0;
+});
+
+size_t physical_bytes() { return sysconf(_SC_PHYS_PAGES) * page_size(); }
+
+char* map(size_t bytes, int access, int flags = 0) {
+  void* start = mmap(nullptr, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  return start == MAP_FAILED ? nullptr : static_cast<char*>(start);
+}
+
+bool (*repair_fault)(const Fault&);
+
+void on_signal(int number, siginfo_t* info, void*) {
+  constexpr int kOwnFrames = 2, kMostFrames = 16;  // this function, and the system's return from it
+  void* stack[kMostFrames];
+  Fault fault{std::nullopt, stack + kOwnFrames, backtrace(stack, kMostFrames) - kOwnFrames};
+  if (number == SIGSEGV && info->si_code > 0 && info->si_code != SI_KERNEL) {
+    fault.address = static_cast<char*>(info->si_addr);
+  }
+  if (repair_fault(fault)) return;
+  signal(number, SIG_DFL);
+  raise(number);
+}
+
+}  // namespace
+
+// Local, so that libraries cannot take each other's symbols. Now, so that a missing symbol is an error here
+// and not the end of the process later.
+SharedObject::SharedObject(const std::string& path) : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (!handle_) throw Error(dlerror());
+}
+
+void* SharedObject::address_of(const char* name) const { return dlsym(handle_, name); }
+
+bool start_thread(std::function<void()> work) try {
+  std::thread(std::move(work)).detach();
+  return true;
+} catch (const std::system_error&) {
+  return false;
+}
+
+void after_fork(std::function<void()> reset) { resets().push_back(std::move(reset)); }
+
+void begin_capture() {
+  if (captures++ > 0) return;
+  flush_streams();
+  for (Stream& stream : streams) stream.divert();
+}
+
+std::array<std::string, 2> end_capture() {
+  flush_streams();
+  const bool is_last = --captures == 0;
+  return {streams[0].take_text(is_last), streams[1].take_text(is_last)};
+}
+
+// A large block goes on huge pages, of which it needs far fewer, and so takes far fewer faults.
+void* allocate_aligned(size_t bytes, size_t alignment) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const bool huge = bytes >= 2 * kHugePage;
+  void* block;
+  if (posix_memalign(&block, huge ? kHugePage : alignment, bytes) != 0) return nullptr;
+  if (huge) madvise(block, bytes, MADV_HUGEPAGE);
+  return block;
+}
+
+// As many addresses as the machine has memory, or a sixteenth of what the process may map if that is less.
+std::shared_ptr<char> reserve_vast_range() {
+  rlimit limit;
+  getrlimit(RLIMIT_AS, &limit);
+  // A system that promises no more memory than it has grants only a part.
+  for (size_t bytes = std::min(physical_bytes(), limit.rlim_cur / 16); bytes >= page_size(); bytes /= 16) {
+    if (char* range = map(bytes, PROT_READ | PROT_WRITE, MAP_NORESERVE)) {
+      return {range, [bytes](char* start) { munmap(start, bytes); }};
+    }
+  }
+  throw Error("the process is out of memory");
+}
+
+size_t page_size() { return getpagesize(); }
+
+std::optional<GuardedPages> map_guarded(size_t bytes) {
+  if (bytes > physical_bytes()) return std::nullopt;
+  const size_t page = page_size(), page_bytes = (bytes + page - 1) / page * page;
+  // Guards cost addresses, not memory. These hold even a kernel that takes one-byte elements for doubles.
+  const size_t guard_bytes = 8 * page_bytes + 64 * page;
+  char* start = map(page_bytes + 2 * guard_bytes, PROT_NONE);
+  if (!start) return std::nullopt;
+  const GuardedPages mapping{start + guard_bytes, page_bytes, guard_bytes};
+  if (protect(mapping.pages, page_bytes, Access::kReadAndWrite)) return mapping;
+  unmap(mapping);
+  return std::nullopt;
+}
+
+void unmap(const GuardedPages& mapping) { munmap(mapping.start(), mapping.end() - mapping.start()); }
+
+bool protect(char* pages, size_t bytes, Access access) {
+  constexpr int kFlags[] = {PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE};
+  return mprotect(pages, bytes, kFlags[static_cast<int>(access)]) == 0;
+}
+
+void catch_faults(bool (*repair)(const Fault&)) {
+  repair_fault = repair;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+
+  void* frame;
+  backtrace(&frame, 1);  // its first use loads a library, which a signal handler should not do
+
+  // The handler needs a stack of its own to report that the usual one has overflowed.
+  static char spare_stack[1 << 17];
+  const stack_t stack{spare_stack, 0, sizeof spare_stack};
+  sigaltstack(&stack, nullptr);
+
+  struct sigaction action = {};
+  action.sa_sigaction = on_signal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT}) sigaction(number, &action, nullptr);
+}
+
+void write_now(int descriptor, const char* text, size_t bytes) {
+  [[maybe_unused]] const ssize_t written = write(descriptor, text, bytes);
+}
+
+std::pair<const char*, size_t> locate(const void* code) {
+  Dl_info info;
+  link_map* library;
+  if (!dladdr1(code, &info, reinterpret_cast<void**>(&library), RTLD_DL_LINKMAP)) return {nullptr, 0};
+  return {info.dli_fname, reinterpret_cast<uintptr_t>(code) - library->l_addr};
+}
+
+}  // namespace opsmith::platform
