@@ -52,13 +52,17 @@ void ClipBackward(const NodeAttrs& attrs, const OpContext& ctx, const Blobs& inp
 
 }  // namespace
 
-REGISTER_UNARY(clip)
+NNVM_REGISTER_OP(clip)
     .describe("Each element, limited to the range from ``a_min`` to ``a_max``.")
-    .set_attr_parser(ParamParser<ClipParam>)
+    .add_argument("data", "NDArray-or-Symbol", "The input.")
     .add_arguments(ClipParam::__FIELDS__())
+    .set_attr_parser(ParamParser<ClipParam>)
+    .set_attr<THasDeterministicOutput>("THasDeterministicOutput", true)
+    .set_attr<FInferShape>("FInferShape", ElemwiseShape<1, 1>)
+    .set_attr<nnvm::FInferType>("FInferType", ElemwiseType<1, 1>)
+    .set_attr<nnvm::FInplaceOption>("FInplaceOption", [](const NodeAttrs&) { return Pairs{{0, 0}}; })
     .set_attr<FCompute>("FCompute<cpu>", ClipForward)
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseIn{"_backward_clip"});
-
-REGISTER_BACKWARD(_backward_clip, 2, 1).set_attr<FCompute>("FCompute<cpu>", ClipBackward);
+    .set_attr<nnvm::FGradient>("FGradient",
+                               ElemwiseGradUseIn{backward("_backward_clip", 2, 1, ClipBackward)});
 
 }  // namespace mxnet::op

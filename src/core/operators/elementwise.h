@@ -70,6 +70,8 @@ void map(const OpContext& ctx, OpReqType request, const TBlob& out, Formula form
 }
 
 using Blobs = std::vector<TBlob>;
+using Names = std::vector<const char*>;
+using Pairs = std::vector<std::pair<int, int>>;
 using Requests = std::vector<OpReqType>;
 
 // An FCompute that gives output `kOutput` the value formula(inputs[kInputs]...).
@@ -94,29 +96,32 @@ inline FCompute dividing_by_last_input(FCompute compute) {
   };
 }
 
-inline std::vector<std::pair<int, int>> any_input_in_place(int input_count) {
-  std::vector<std::pair<int, int>> pairs;
-  for (int input = 0; input < input_count; ++input) pairs.emplace_back(input, 0);
-  return pairs;
+// Registers an operator whose inputs and one output share a shape and a dtype, and may share memory.
+// Its names after the first are aliases. clip.cc spells such a registration out.
+template <int kInputs>
+nnvm::Op& register_elementwise(const Names& names, const char* description, const FCompute& compute,
+                               const nnvm::FGradient& gradient) {
+  Pairs in_place;
+  for (int input = 0; input < kInputs; ++input) in_place.emplace_back(input, 0);
+  nnvm::Op& op = nnvm::detail::find_or_register(names[0]);
+  for (size_t i = 1; i < names.size(); ++i) op.add_alias(names[i]);
+  op.describe(description).set_num_inputs(kInputs);
+  op.set_attr<THasDeterministicOutput>("THasDeterministicOutput", true);
+  op.set_attr<FInferShape>("FInferShape", ElemwiseShape<kInputs, 1>);
+  op.set_attr<nnvm::FInferType>("FInferType", ElemwiseType<kInputs, 1>);
+  op.set_attr<nnvm::FInplaceOption>("FInplaceOption", [in_place](const NodeAttrs&) { return in_place; });
+  op.set_attr<FCompute>("FCompute<cpu>", compute);
+  return op.set_attr<nnvm::FGradient>("FGradient", gradient);
+}
+
+// Registers a backward operator, and returns its name.
+inline const char* backward(const char* name, int input_count, int output_count, const FCompute& compute) {
+  nnvm::detail::find_or_register(name)
+      .set_num_inputs(input_count)
+      .set_num_outputs(output_count)
+      .set_attr<nnvm::TIsBackward>("TIsBackward", true)
+      .set_attr<FCompute>("FCompute<cpu>", compute);
+  return name;
 }
 
 }  // namespace mxnet::op
-
-// Starts the registration of an operator whose inputs and one output share a shape and a dtype.
-#define REGISTER_ELEMENTWISE(name, input_count)                                   \
-  NNVM_REGISTER_OP(name)                                                          \
-      .set_num_inputs(input_count)                                                \
-      .set_attr<mxnet::THasDeterministicOutput>("THasDeterministicOutput", true)  \
-      .set_attr<mxnet::FInferShape>("FInferShape", ElemwiseShape<input_count, 1>) \
-      .set_attr<nnvm::FInferType>("FInferType", ElemwiseType<input_count, 1>)     \
-      .set_attr<nnvm::FInplaceOption>("FInplaceOption",                           \
-                                      [](const NodeAttrs&) { return any_input_in_place(input_count); })
-
-#define REGISTER_UNARY(name) \
-  REGISTER_ELEMENTWISE(name, 1).add_argument("data", "NDArray-or-Symbol", "The input.")
-
-#define REGISTER_BACKWARD(name, input_count, output_count) \
-  NNVM_REGISTER_OP(name)                                   \
-      .set_num_inputs(input_count)                         \
-      .set_num_outputs(output_count)                       \
-      .set_attr<nnvm::TIsBackward>("TIsBackward", true)

@@ -50,61 +50,36 @@ FCompute compute_with_scalar(Formula formula) {
   };
 }
 
+void add(const Names& names, const char* description, FCompute compute, const nnvm::FGradient& gradient) {
+  register_elementwise<1>(names, description, compute, gradient)
+      .add_argument("data", "NDArray-or-Symbol", "The input.")
+      .add_arguments(ScalarParam::__FIELDS__())
+      .set_attr_parser(ScalarParser);
+}
+
+[[maybe_unused]] const bool kRegistered = [] {
+  const ElemwiseGradUseNone unchanged{
+      backward("_backward_shift", 1, 1, compute_with<0, 0>([](auto grad) { return grad; }))};
+  add({"_plus_scalar", "_PlusScalar"}, "``data + scalar``.",
+      compute_with_scalar<0>([](auto scalar, auto x) { return x + scalar; }), unchanged);
+  add({"_minus_scalar", "_MinusScalar"}, "``data - scalar``.",
+      compute_with_scalar<0>([](auto scalar, auto x) { return x - scalar; }), unchanged);
+  add({"_rminus_scalar", "_RMinusScalar"}, "``scalar - data``.",
+      compute_with_scalar<0>([](auto scalar, auto x) { return scalar - x; }),
+      ElemwiseGradUseNone{"negative"});
+  add({"_mul_scalar", "_MulScalar"}, "``data * scalar``.",
+      compute_with_scalar<0>([](auto scalar, auto x) { return x * scalar; }),
+      ElemwiseGradUseNone{"_mul_scalar"});
+  add({"_div_scalar", "_DivScalar"}, "``data / scalar``.",
+      compute_with_scalar<0>([](auto scalar, auto x) { return divide(x, scalar); }),
+      ElemwiseGradUseNone{"_div_scalar"});
+
+  const auto gradient = [](auto scalar, auto grad, auto x) { return -grad * divide(divide(scalar, x), x); };
+  add({"_rdiv_scalar", "_RDivScalar"}, "``scalar / data``.",
+      dividing_by_last_input(compute_with_scalar<0>([](auto scalar, auto x) { return divide(scalar, x); })),
+      ElemwiseGradUseIn{backward("_backward_rdiv_scalar", 2, 1, compute_with_scalar<0, 1>(gradient))});
+  return true;
+}();
+
 }  // namespace
-
-#define REGISTER_SCALAR(name) \
-  REGISTER_UNARY(name).set_attr_parser(ScalarParser).add_arguments(ScalarParam::__FIELDS__())
-
-REGISTER_BACKWARD(_backward_shift, 1, 1)
-    .set_attr<FCompute>("FCompute<cpu>", compute_with<0, 0>([](auto grad) { return grad; }));
-
-REGISTER_SCALAR(_plus_scalar)
-    .describe("``data + scalar``.")
-    .add_alias("_PlusScalar")
-    .set_attr<FCompute>("FCompute<cpu>",
-                        compute_with_scalar<0>([](auto scalar, auto x) { return x + scalar; }))
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseNone{"_backward_shift"});
-
-REGISTER_SCALAR(_minus_scalar)
-    .describe("``data - scalar``.")
-    .add_alias("_MinusScalar")
-    .set_attr<FCompute>("FCompute<cpu>",
-                        compute_with_scalar<0>([](auto scalar, auto x) { return x - scalar; }))
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseNone{"_backward_shift"});
-
-REGISTER_SCALAR(_rminus_scalar)
-    .describe("``scalar - data``.")
-    .add_alias("_RMinusScalar")
-    .set_attr<FCompute>("FCompute<cpu>",
-                        compute_with_scalar<0>([](auto scalar, auto x) { return scalar - x; }))
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseNone{"negative"});
-
-REGISTER_SCALAR(_mul_scalar)
-    .describe("``data * scalar``.")
-    .add_alias("_MulScalar")
-    .set_attr<FCompute>("FCompute<cpu>",
-                        compute_with_scalar<0>([](auto scalar, auto x) { return x * scalar; }))
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseNone{"_mul_scalar"});
-
-REGISTER_SCALAR(_div_scalar)
-    .describe("``data / scalar``.")
-    .add_alias("_DivScalar")
-    .set_attr<FCompute>("FCompute<cpu>",
-                        compute_with_scalar<0>([](auto scalar, auto x) { return divide(x, scalar); }))
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseNone{"_div_scalar"});
-
-REGISTER_SCALAR(_rdiv_scalar)
-    .describe("``scalar / data``.")
-    .add_alias("_RDivScalar")
-    .set_attr<FCompute>("FCompute<cpu>",
-                        dividing_by_last_input(compute_with_scalar<0>([](auto scalar, auto x) {
-                          return divide(scalar, x);
-                        })))
-    .set_attr<nnvm::FGradient>("FGradient", ElemwiseGradUseIn{"_backward_rdiv_scalar"});
-
-REGISTER_BACKWARD(_backward_rdiv_scalar, 2, 1)
-    .set_attr<FCompute>("FCompute<cpu>", compute_with_scalar<0, 1>([](auto scalar, auto grad, auto x) {
-                          return -grad * divide(divide(scalar, x), x);
-                        }));
-
 }  // namespace mxnet::op
