@@ -1,30 +1,19 @@
 """The nonlinear layers of a network, and dropout."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base import _core
 from .._base.dtypes import FLOAT32, UNKNOWN
 from .._ops.attributes import BOOL, FLOAT, SHAPE, Attribute, one_of
-from .._ops.numpy_operator import (
-    Array,
-    Arrays,
-    Dims,
-    NumpyOperator,
-    Shapes,
-    builtin,
-    checked_axis,
-    conflict,
-    merged,
-    product,
-    widened,
-)
+from .._ops.numpy_operator import Array, Arrays, NumpyOperator, builtin, named, widened
+from .._ops.shapes import Dims, Shapes, checked_axis, conflict, merged, product
 from ..base import MXNetError
 from .broadcast import summed_to
-from .softmax import softmax, softmax_gradient
+from .softmax import Softmax, softmax
 
 
 class Curve(NamedTuple):
@@ -49,13 +38,10 @@ class Activation(NumpyOperator):
     + abs(x))``.
     """
 
-    FLOATS_ONLY = True
+    FLOATS_ONLY = IN_PLACE = True
+    BACKWARD_READS = ("outputs",)
 
     act_type = Attribute(one_of(*CURVES), "The function.")
-
-    def prepare(self) -> None:
-        self.backward_reads_inputs = False
-        self.inplace_pairs = [(0, 0)]
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         CURVES[self.act_type].apply(widened(inputs[0]), outputs[0])
@@ -69,10 +55,8 @@ class LeakyReLU(NumpyOperator):
     """Each positive element as it is, and each other one times a slope."""
 
     FLOATS_ONLY = True
-    INPUTS: ClassVar[Mapping[str, str]] = {
-        "data": "The input.",
-        "gamma": "For prelu only: a slope for each channel, or one for all.",
-    }
+    BACKWARD_READS = ("inputs",)
+    INPUTS = named(data="The input.", gamma="For prelu only: a slope for each channel, or one for all.")
 
     act_type = Attribute(one_of("leaky", "prelu"), "Whether the slope is ``slope`` or ``gamma``.", "leaky")
     slope = Attribute(FLOAT, "The slope for leaky.", "0.25")
@@ -81,7 +65,6 @@ class LeakyReLU(NumpyOperator):
 
     def prepare(self) -> None:
         self.take_first_inputs(2 if self.act_type == "prelu" else 1)
-        self.backward_reads_outputs = False
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         data = merged(inputs[0], outputs[0])
@@ -125,7 +108,8 @@ class LeakyReLU(NumpyOperator):
 class Dropout(NumpyOperator):
     """In training, zeroes elements at random and scales the rest up to keep the mean. Otherwise a copy."""
 
-    FLOATS_ONLY = True
+    FLOATS_ONLY = IN_PLACE = True
+    BACKWARD_READS = ()
     IGNORED_ATTRIBUTES = ("cudnn_off",)
 
     p = Attribute(FLOAT, "The chance that an element is zeroed.", "0.5")
@@ -135,11 +119,9 @@ class Dropout(NumpyOperator):
     def prepare(self) -> None:
         if not 0 <= self.p <= 1:
             raise MXNetError(f"p must be from 0 to 1, not {self.p}")
-        self.stateful = self.has_backward = True
+        self.stateful = True
         if self.p > 0:
             self.effects, self.training_matters = _core.Effects.random, self.mode == "training"
-        self.backward_reads_inputs = self.backward_reads_outputs = False
-        self.inplace_pairs = [(0, 0)]
 
     def mask_shape(self, shape: Dims) -> Dims:
         shared = {checked_axis(axis, len(shape)) for axis in self.axes}
@@ -177,27 +159,16 @@ class Dropout(NumpyOperator):
 
 
 @builtin("SoftmaxActivation")
-class SoftmaxActivation(NumpyOperator):
+class SoftmaxActivation(Softmax):
     """Probabilities in proportion to the input's exponentials: ``softmax`` as older networks spell it."""
 
-    FLOATS_ONLY = True
-
     mode = Attribute(one_of("instance", "channel"), "Along the last axis, or along axis 1.", "instance")
+    # These are not attributes here.
+    axis: Any = -1
+    temperature: Any = None
 
     def prepare(self) -> None:
         self.axis = 1 if self.mode == "channel" else -1
-        self.backward_reads_inputs = False
-
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        if inputs[0] is not None:
-            checked_axis(self.axis, len(inputs[0]))
-        return super().infer_shape(inputs, outputs)
-
-    def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        outputs[0][...] = softmax(inputs[0], self.axis)
-
-    def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
-        return [softmax_gradient(output_grads[0], outputs[0], self.axis)]
 
 
 @builtin("SoftmaxOutput", "Softmax")
@@ -209,7 +180,7 @@ class SoftmaxOutput(NumpyOperator):
     """
 
     FLOATS_ONLY = True
-    INPUTS: ClassVar[Mapping[str, str]] = {"data": "The scores.", "label": "The true classes. Never read."}
+    INPUTS = named(data="The scores.", label="The true classes. Never read.")
 
     grad_scale = Attribute(FLOAT, "For training only.", "1")
     ignore_label = Attribute(FLOAT, "For training only.", "-1")
@@ -234,7 +205,8 @@ class SoftmaxOutput(NumpyOperator):
             raise conflict(f"label must have shape {accepted[0]} for data of {data}, not {label}")
         return [data, label], [data]
 
+    def axes(self, rank: int) -> Dims:
+        return (1,) if self.multi_output else (rank - 1,) if self.preserve_shape else tuple(range(1, rank))
+
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        all_but_the_first = tuple(range(1, inputs[0].ndim))
-        axes = 1 if self.multi_output else -1 if self.preserve_shape else all_but_the_first
-        outputs[0][...] = softmax(inputs[0], axes)
+        outputs[0][...] = softmax(inputs[0], self.axes(inputs[0].ndim))

@@ -1,15 +1,16 @@
 """Arithmetic and comparisons with broadcasting, and the elementwise forms that the C++ built-ins lack."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from itertools import zip_longest
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._base import _core
 from .._base.dtypes import UNKNOWN
 from .._ops.attributes import BOOL, FLOAT, Attribute, Kind
-from .._ops.numpy_operator import Array, Arrays, Dims, NumpyOperator, Shapes, conflict, define, widened
+from .._ops.numpy_operator import Array, Arrays, NumpyOperator, builtin, named, widened
+from .._ops.shapes import Dims, conflict
 from ..base import MXNetError
 from .layout import check_fits
 
@@ -95,13 +96,13 @@ def summed_to(gradient: Array, shape: Dims) -> Array:
 
 
 class Elementwise(NumpyOperator):
-    INPUTS: ClassVar[Mapping[str, str]] = {"lhs": "The left operand.", "rhs": "The right operand."}
+    INPUTS = named(lhs="The left operand.", rhs="The right operand.")
+    BACKWARD_READS = ("inputs",)
 
-    def __init__(self, name: str, attributes: Mapping[str, str], formula: Formula) -> None:
-        super().__init__(name, attributes)
-        self.formula = formula
-        self.stops_gradient = formula.left_gradient is None
-        self.backward_reads_outputs = False
+    formula: Formula
+
+    def prepare(self) -> None:
+        self.stops_gradient = self.formula.left_gradient is None
 
     def operands(self, inputs: Arrays) -> Arrays:
         return [widened(array) for array in inputs]
@@ -123,10 +124,7 @@ class Elementwise(NumpyOperator):
 
 
 class Broadcast(Elementwise):
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        left, right = inputs
-        if left is None or right is None:
-            return inputs, outputs
+    def output_shape(self, left: Dims, right: Dims) -> Dims:
         dims = []
         for pair in zip_longest(reversed(left), reversed(right), fillvalue=1):
             lengths = set(pair) - {1, UNKNOWN}
@@ -135,7 +133,7 @@ class Broadcast(Elementwise):
                     f"shapes {_core.shape_text(left)} and {_core.shape_text(right)} do not broadcast"
                 )
             dims.append(lengths.pop() if lengths else min(pair))
-        return inputs, [tuple(reversed(dims))]
+        return tuple(reversed(dims))
 
 
 # An integer stays one, since a float has too few digits for a large int64.
@@ -143,14 +141,11 @@ _NUMBER = Kind("float", lambda text: int(text) if text.removeprefix("-").isdecim
 
 
 class WithScalar(Elementwise):
-    INPUTS: ClassVar[Mapping[str, str]] = {"data": "The input."}
+    INPUTS = named(data="The input.")
 
     scalar = Attribute(_NUMBER, "The number. An integer array drops its fraction.", "1")
     is_int = Attribute(BOOL, "Found in files saved by MXNet. False is refused for an integer array.", "True")
-
-    def __init__(self, name: str, attributes: Mapping[str, str], formula: Formula, array_side: int) -> None:
-        super().__init__(name, attributes, formula)
-        self.array_side = array_side  # 0 if the array is the left operand, and 1 if it is the right
+    array_side: int  # 0 if the array is the left operand, and 1 if it is the right
 
     def operands(self, inputs: Arrays) -> Arrays:
         dtype = inputs[0].dtype
@@ -172,19 +167,19 @@ def _define_family(name: str, formula: Formula) -> None:
 
     aliases = {"add": ["broadcast_plus"], "sub": ["broadcast_minus"]}.get(name, [])
     description = f"``{formula.text}``, with axes of length 1 repeated to fit.{remark}"
-    define(Broadcast, f"broadcast_{name}", *aliases, description=description, formula=formula)
+    builtin(f"broadcast_{name}", *aliases, description=description, formula=formula)(Broadcast)
     if name in ("add", "sub", "mul", "div"):
         return  # the other forms of these are in C++
 
     old_name = name.title()  # MXNet's aliases, such as _Power and _PowerScalar
     description = f"``{formula.text}``, for two arrays of one shape.{remark}"
-    define(Elementwise, f"_{name}", f"_{old_name}", description=description, formula=formula)
+    builtin(f"_{name}", f"_{old_name}", description=description, formula=formula)(Elementwise)
 
     def define_with_scalar(*names: str, array_side: int) -> None:
         left, right = ("scalar", "data") if array_side else ("data", "scalar")
         text = formula.text.replace("lhs", left).replace("rhs", right)
         description = f"``{text}``, element by element.{remark}"
-        define(WithScalar, *names, description=description, formula=formula, array_side=array_side)
+        builtin(*names, description=description, formula=formula, array_side=array_side)(WithScalar)
 
     define_with_scalar(f"_{name}_scalar", f"_{old_name.replace('_', '')}Scalar", array_side=0)
     if name in ("mod", "power"):  # for the others, another operator does as well with the sides swapped

@@ -1,28 +1,24 @@
 """Operators whose values come from no input: constants and random numbers."""
 
-from collections.abc import Callable, Mapping
-from typing import ClassVar
+from collections.abc import Callable
 
 import numpy as np
 
 from .._base import _core
 from .._base.dtypes import DENSE, FLOAT32, FLOAT64
 from .._ops.attributes import DTYPE, FLOAT, SHAPE, Attribute, optional
-from .._ops.numpy_operator import Array, Arrays, DTypes, NumpyOperator, Shapes, ZeroGradient, builtin, define
+from .._ops.numpy_operator import Array, Arrays, DTypes, NumpyOperator, ZeroGradient, builtin
+from .._ops.shapes import Dims
 from ..base import MXNetError
 
 
+@builtin("zeros_like", description="Zeros, with the input's shape and dtype.", value=0)
+@builtin("ones_like", description="Ones, with the input's shape and dtype.", value=1)
 class FilledLike(ZeroGradient):
-    def __init__(self, name: str, attributes: Mapping[str, str], value: int) -> None:
-        super().__init__(name, attributes)
-        self.value = value
+    value: int
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         outputs[0].fill(self.value)
-
-
-define(FilledLike, "zeros_like", description="Zeros, with the input's shape and dtype.", value=0)
-define(FilledLike, "ones_like", description="Ones, with the input's shape and dtype.", value=1)
 
 
 _SHAPE = Attribute(optional(SHAPE), "The shape of the result. By default it is one number.", "None")
@@ -30,7 +26,7 @@ _DTYPE = Attribute(optional(DTYPE), "The dtype of the result. By default it is f
 
 
 class Sampler(NumpyOperator):
-    INPUTS: ClassVar[Mapping[str, str]] = {}
+    INPUTS = ()
     IGNORED_ATTRIBUTES = ("ctx",)  # in a graph, the device is the executor's
     FLOATS_ONLY = True
 
@@ -41,8 +37,8 @@ class Sampler(NumpyOperator):
     def prepare(self) -> None:
         self.effects = _core.Effects.random
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        return [], [(1,) if self.shape is None else self.shape]
+    def output_shape(self) -> Dims:
+        return (1,) if self.shape is None else self.shape
 
     def infer_dtype(self, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
         return super().infer_dtype([], [FLOAT32 if self.dtype is None else self.dtype])

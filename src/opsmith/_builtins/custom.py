@@ -12,8 +12,9 @@ from .. import autograd
 from .._base import _core
 from .._base.dtypes import DTYPES, UNKNOWN, dtype_code
 from .._ops import registry
-from .._ops.numpy_operator import DEFINITIONS, DTypes, Shapes
+from .._ops.numpy_operator import DEFINITIONS, DTypes
 from .._ops.registry import Create, Definition
+from .._ops.shapes import Shapes
 from ..base import MXNetError
 from ..context import cpu
 

@@ -10,16 +10,12 @@ from .._base.dtypes import FLOATS, UNKNOWN
 from .._ops.attributes import BOOL, DTYPE, INT, SHAPE, Attribute
 from .._ops.numpy_operator import (
     Arrays,
-    Dims,
     DTypes,
     NumpyOperator,
-    Shapes,
     ZeroGradient,
     builtin,
-    checked_axis,
-    conflict,
-    product,
 )
+from .._ops.shapes import Dims, Shapes, checked_axis, conflict, product
 from ..base import MXNetError
 
 # The codes that a new shape may hold in place of lengths. Reshape's description explains them.
@@ -85,8 +81,7 @@ def reshaped(source: Dims, codes: Sequence[int], reverse: bool) -> Dims:
 class SameElements(NumpyOperator):
     """An operator whose output holds the input's elements in the same order."""
 
-    def prepare(self) -> None:
-        self.backward_reads_inputs = self.backward_reads_outputs = False
+    BACKWARD_READS = ()
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         np.copyto(outputs[0], inputs[0].reshape(outputs[0].shape), casting="unsafe")
@@ -118,12 +113,9 @@ class ExpandDims(SameElements):
 
     axis = Attribute(INT, "The position of the new axis.")
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        shape = inputs[0]
-        if shape is None:
-            return inputs, outputs
+    def output_shape(self, shape: Dims) -> Dims:
         axis = checked_axis(self.axis, len(shape) + 1)
-        return inputs, [(*shape[:axis], 1, *shape[axis:])]
+        return (*shape[:axis], 1, *shape[axis:])
 
 
 @builtin("_copy", "identity")
@@ -156,7 +148,6 @@ class Cast(SameElements):
     dtype = Attribute(DTYPE, "The new dtype.")
 
     def prepare(self) -> None:
-        super().prepare()
         self.stops_gradient = self.dtype not in FLOATS  # a whole number does not move when its input does
 
     def infer_dtype(self, inputs: DTypes, outputs: DTypes) -> tuple[DTypes, DTypes]:
@@ -174,12 +165,11 @@ class Cast(SameElements):
 class Transpose(NumpyOperator):
     """The input with its axes in another order."""
 
+    BACKWARD_READS = ()
+
     axes = Attribute(
         SHAPE, "For each axis of the output, the input's axis. By default they are reversed.", "()"
     )
-
-    def prepare(self) -> None:
-        self.backward_reads_inputs = self.backward_reads_outputs = False
 
     def order(self, rank: int) -> list[int]:
         order = [checked_axis(axis, rank) for axis in self.axes] or list(reversed(range(rank)))

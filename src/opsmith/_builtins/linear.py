@@ -1,26 +1,12 @@
 """Matrix products, on NumPy's BLAS."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import numpy as np
 
 from .._base import _core
 from .._base.dtypes import UNKNOWN
 from .._ops.attributes import BOOL, FLOAT, INT, Attribute, at_least
-from .._ops.numpy_operator import (
-    Array,
-    Arrays,
-    Dims,
-    NumpyOperator,
-    Shapes,
-    builtin,
-    checked_axis,
-    conflict,
-    merged,
-    product,
-    widened,
-)
+from .._ops.numpy_operator import Array, Arrays, NumpyOperator, builtin, named, widened
+from .._ops.shapes import Dims, Shapes, checked_axis, conflict, merged, product
 
 
 def _check_inner_sizes(left: int, right: int, shapes: Shapes) -> None:
@@ -30,30 +16,26 @@ def _check_inner_sizes(left: int, right: int, shapes: Shapes) -> None:
 
 class Product(NumpyOperator):
     FLOATS_ONLY = True
-
-    def prepare(self) -> None:
-        self.backward_reads_outputs = False
+    BACKWARD_READS = ("inputs",)
 
 
 @builtin("dot")
 class Dot(Product):
     """The matrix product. In general it sums over the last axis of ``lhs`` and the first of ``rhs``."""
 
-    INPUTS: ClassVar[Mapping[str, str]] = {"lhs": "The left operand.", "rhs": "The right operand."}
+    INPUTS = named(lhs="The left operand.", rhs="The right operand.")
 
     transpose_a = Attribute(BOOL, "Sum over the first axis of ``lhs`` instead.", "False")
     transpose_b = Attribute(BOOL, "Sum over the last axis of ``rhs`` instead.", "False")
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        left, right = inputs
-        if left is None or right is None:
-            return inputs, outputs
+    def output_shape(self, left: Dims, right: Dims) -> Dims:
         if not left or not right:
             raise conflict("both operands need at least one axis")
-        _check_inner_sizes(left[0 if self.transpose_a else -1], right[-1 if self.transpose_b else 0], inputs)
+        left_inner, right_inner = left[0 if self.transpose_a else -1], right[-1 if self.transpose_b else 0]
+        _check_inner_sizes(left_inner, right_inner, [left, right])
         rows = left[1:] if self.transpose_a else left[:-1]
         columns = right[:-1] if self.transpose_b else right[1:]
-        return inputs, [(rows + columns) or (1,)]
+        return (rows + columns) or (1,)
 
     def matrices(self, inputs: Arrays) -> tuple[Array, Array]:
         """Both operands with all the axes that are not summed over merged into one."""
@@ -81,17 +63,14 @@ class Dot(Product):
 class Gemm2(Product):
     """``alpha`` times the matrix product of ``A`` and ``B``. Further axes make a batch of products."""
 
-    INPUTS: ClassVar[Mapping[str, str]] = {"A": "The left matrices.", "B": "The right matrices."}
+    INPUTS = named(A="The left matrices.", B="The right matrices.")
 
     transpose_a = Attribute(BOOL, "Transpose each matrix of ``A`` first.", "False")
     transpose_b = Attribute(BOOL, "Transpose each matrix of ``B`` first.", "False")
     alpha = Attribute(FLOAT, "The factor.", "1")
     axis = Attribute(INT, "The axis of the matrices' rows. Their columns are the last axis.", "-2")
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        left, right = inputs
-        if left is None or right is None:
-            return inputs, outputs
+    def output_shape(self, left: Dims, right: Dims) -> Dims:
         if len(left) != len(right) or len(left) < 2:
             raise conflict("both operands need the same number of axes, and at least two")
         axis = checked_axis(self.axis, len(left))
@@ -104,9 +83,9 @@ class Gemm2(Product):
 
         left_batch, rows, left_inner = split(left, self.transpose_a)
         right_batch, right_inner, columns = split(right, self.transpose_b)
-        _check_inner_sizes(left_inner, right_inner, inputs)
+        _check_inner_sizes(left_inner, right_inner, [left, right])
         batch = merged(left_batch, right_batch) or ()
-        return inputs, [(*batch[:axis], rows, *batch[axis:], columns)]
+        return (*batch[:axis], rows, *batch[axis:], columns)
 
     def stacked(self, array: Array, transposed: bool = False) -> Array:
         """A view in which the matrices are the last two axes."""
@@ -133,18 +112,17 @@ class Gemm2(Product):
 class FullyConnected(Product):
     """A dense layer: ``data`` times the transpose of ``weight``, plus ``bias``."""
 
-    INPUTS: ClassVar[Mapping[str, str]] = {
-        "data": "A batch of examples.",
-        "weight": "One row for each output feature.",
-        "bias": "One number for each output feature.",
-    }
+    INPUTS = named(
+        data="A batch of examples.",
+        weight="One row for each output feature.",
+        bias="One number for each output feature.",
+    )
 
     num_hidden = Attribute(at_least(1), "The number of output features.")
     no_bias = Attribute(BOOL, "Take no ``bias``.", "False")
     flatten = Attribute(BOOL, "Treat all axes but the first as features. Otherwise only the last is.", "True")
 
     def prepare(self) -> None:
-        super().prepare()
         self.take_first_inputs(2 if self.no_bias else 3)
 
     def split(self, shape: Dims) -> tuple[Dims, int]:

@@ -1,25 +1,12 @@
 """Operators that rescale their input."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import numpy as np
 
 from .._base import _core
 from .._base.dtypes import FLOAT16, FLOAT32, UNKNOWN
 from .._ops.attributes import BOOL, FLOAT, INT, Attribute, one_of
-from .._ops.numpy_operator import (
-    Array,
-    Arrays,
-    DTypes,
-    NumpyOperator,
-    Shapes,
-    builtin,
-    checked_axis,
-    conflict,
-    merged,
-    widened,
-)
+from .._ops.numpy_operator import Array, Arrays, DTypes, NumpyOperator, builtin, named, widened
+from .._ops.shapes import Dims, Shapes, checked_axis, conflict, merged
 from ..base import MXNetError
 
 
@@ -31,15 +18,15 @@ class BatchNorm(NumpyOperator):
     moving ones stay as they are, because MXNet updates them in backward.
     """
 
-    FLOATS_ONLY = True
+    FLOATS_ONLY = IN_PLACE = True
     IGNORED_ATTRIBUTES = ("cudnn_off",)
-    INPUTS: ClassVar[Mapping[str, str]] = {
-        "data": "A batch.",
-        "gamma": "Each channel's scale.",
-        "beta": "Each channel's offset.",
-        "moving_mean": "Each channel's mean over the training data. An auxiliary state.",
-        "moving_var": "Each channel's variance over the training data. An auxiliary state.",
-    }
+    INPUTS = named(
+        data="A batch.",
+        gamma="Each channel's scale.",
+        beta="Each channel's offset.",
+        moving_mean="Each channel's mean over the training data. An auxiliary state.",
+        moving_var="Each channel's variance over the training data. An auxiliary state.",
+    )
 
     eps = Attribute(FLOAT, "Keeps the divisor away from zero.", "0.001")
     momentum = Attribute(FLOAT, "How slowly MXNet updated the moving statistics. It has no effect.", "0.9")
@@ -53,7 +40,6 @@ class BatchNorm(NumpyOperator):
             raise MXNetError("output_mean_var=True is not implemented")
         self.training_matters = not self.use_global_stats
         self.mutable_inputs = [3, 4]
-        self.inplace_pairs = [(0, 0)]
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         data = merged(inputs[0], outputs[0])
@@ -100,6 +86,7 @@ class L2Normalization(NumpyOperator):
     """The input divided by its length, ``sqrt(sum(data ** 2) + eps)``."""
 
     FLOATS_ONLY = True
+    BACKWARD_READS = ("inputs",)
 
     eps = Attribute(FLOAT, "Keeps the divisor away from zero.", "1e-10")
     mode = Attribute(
@@ -108,25 +95,21 @@ class L2Normalization(NumpyOperator):
         "instance",
     )
 
-    def prepare(self) -> None:
-        self.backward_reads_outputs = False
-
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         least = 3 if self.mode == "spatial" else 2
         if inputs[0] is not None and len(inputs[0]) < least:
             raise conflict(f"mode {self.mode!r} needs at least {least} axes")
         return super().infer_shape(inputs, outputs)
 
-    def total(self, array: Array) -> Array:
-        axes = {"instance": range(1, array.ndim), "channel": [1], "spatial": range(2, array.ndim)}[self.mode]
-        total: Array = array.sum(tuple(axes), keepdims=True)
-        return total
+    def axes(self, rank: int) -> Dims:
+        return (1,) if self.mode == "channel" else tuple(range(2 if self.mode == "spatial" else 1, rank))
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        data = widened(inputs[0])
-        outputs[0][...] = data / np.sqrt(self.total(data * data) + self.eps)
+        data, axes = widened(inputs[0]), self.axes(inputs[0].ndim)
+        outputs[0][...] = data / np.sqrt((data * data).sum(axes, keepdims=True) + self.eps)
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
-        data, grad = widened(inputs[0]), widened(output_grads[0])
-        squared_length = self.total(data * data) + self.eps
-        return [(grad - data * self.total(grad * data) / squared_length) / np.sqrt(squared_length)]
+        data, grad, axes = widened(inputs[0]), widened(output_grads[0]), self.axes(inputs[0].ndim)
+        squared_length = (data * data).sum(axes, keepdims=True) + self.eps
+        along_data = data * (grad * data).sum(axes, keepdims=True) / squared_length
+        return [(grad - along_data) / np.sqrt(squared_length)]

@@ -1,25 +1,12 @@
 """The operators that join a network's branches, split them, or fit them to each other."""
 
-from collections.abc import Mapping
-from typing import ClassVar
-
 import numpy as np
 
 from .._base import _core
 from .._base.dtypes import UNKNOWN
 from .._ops.attributes import BOOL, INT, SHAPE, Attribute, at_least, between, one_of
-from .._ops.numpy_operator import (
-    Arrays,
-    Dims,
-    NumpyOperator,
-    Shapes,
-    builtin,
-    checked_axis,
-    conflict,
-    merged,
-    product,
-    widened,
-)
+from .._ops.numpy_operator import Arrays, NumpyOperator, builtin, widened
+from .._ops.shapes import Dims, Shapes, checked_axis, conflict, merged, product
 from ..base import MXNetError
 from .layout import SameElements
 
@@ -34,17 +21,15 @@ def _with_length(shape: Dims, axis: int, length: int) -> Dims:
 class Flatten(SameElements):
     """The same elements as a matrix, with one row for each example."""
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        data = inputs[0]
-        if data is None:
-            return inputs, outputs
-        return inputs, [(data[checked_axis(0, len(data))], product(data[1:]))]
+    def output_shape(self, data: Dims) -> Dims:
+        return data[checked_axis(0, len(data))], product(data[1:])
 
 
 class Variadic(NumpyOperator):
     """An operator with any number of inputs, whose backward needs only their shapes."""
 
-    INPUTS: ClassVar[Mapping[str, str] | None] = None
+    INPUTS = None
+    BACKWARD_READS = ()
     COUNT_ATTRIBUTE = "num_args"
 
     num_args = Attribute(between(1, MOST_PIECES), "The number of inputs. It is filled in for you.")
@@ -52,7 +37,6 @@ class Variadic(NumpyOperator):
     def prepare(self) -> None:
         self.input_count = self.num_args
         self.input_names = [f"arg{index}" for index in range(self.num_args)]
-        self.backward_reads_inputs = self.backward_reads_outputs = False
 
 
 @builtin("add_n", "ElementWiseSum")
@@ -99,6 +83,8 @@ class Concat(Variadic):
 class SliceChannel(NumpyOperator):
     """The input, cut into equal pieces along an axis. Each piece is an output."""
 
+    BACKWARD_READS = ()
+
     num_outputs = Attribute(between(1, MOST_PIECES), "The number of pieces.")
     axis = Attribute(INT, "The axis to cut along.", "1")
     squeeze_axis = Attribute(BOOL, "Remove the axis from the pieces, where it must have length 1.", "False")
@@ -106,12 +92,8 @@ class SliceChannel(NumpyOperator):
     def prepare(self) -> None:
         self.output_count = self.num_outputs
         self.output_names = [f"output{index}" for index in range(self.num_outputs)]
-        self.backward_reads_inputs = self.backward_reads_outputs = False
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        data = inputs[0]
-        if data is None:
-            return inputs, outputs
+    def output_shape(self, data: Dims) -> Dims:
         axis = checked_axis(self.axis, len(data))
         length = UNKNOWN if data[axis] == UNKNOWN else data[axis] // self.num_outputs
         if length != UNKNOWN and data[axis] % self.num_outputs:
@@ -120,8 +102,7 @@ class SliceChannel(NumpyOperator):
             )
         if self.squeeze_axis and length not in (1, UNKNOWN):
             raise conflict(f"squeeze_axis needs pieces of length 1, not {length}")
-        piece = data[:axis] + data[axis + 1 :] if self.squeeze_axis else _with_length(data, axis, length)
-        return inputs, [piece] * self.num_outputs
+        return data[:axis] + data[axis + 1 :] if self.squeeze_axis else _with_length(data, axis, length)
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         for out, piece in zip(outputs, np.split(inputs[0], self.num_outputs, self.axis), strict=True):
@@ -145,6 +126,7 @@ class UpSampling(NumpyOperator):
 
     COUNT_ATTRIBUTE = "num_args"
     IGNORED_ATTRIBUTES = ("workspace",)
+    BACKWARD_READS = ()
 
     scale = Attribute(at_least(1), "The factor by which the height and the width grow.")
     sample_type = Attribute(one_of("nearest"), "Only nearest is implemented.")
@@ -152,15 +134,9 @@ class UpSampling(NumpyOperator):
     num_filter = Attribute(INT, "It has no effect on nearest.", "0")
     multi_input_mode = Attribute(one_of("concat", "sum"), "It has no effect on one input.", "concat")
 
-    def prepare(self) -> None:
-        self.backward_reads_inputs = self.backward_reads_outputs = False
-
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        _require_images(inputs)
-        data = inputs[0]
-        if data is None:
-            return inputs, outputs
-        return inputs, [(*data[:2], *(product([length, self.scale]) for length in data[2:]))]
+    def output_shape(self, data: Dims) -> Dims:
+        _require_images([data])
+        return (*data[:2], *(product([length, self.scale]) for length in data[2:]))
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         outputs[0][...] = inputs[0].repeat(self.scale, 3).repeat(self.scale, 2)

@@ -1,26 +1,17 @@
 """Operators that collapse axes. As in MXNet, collapsing all of them gives shape (1,)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
 
 from .._ops.attributes import BOOL, INT, SHAPE, Attribute, optional
-from .._ops.numpy_operator import (
-    Array,
-    Arrays,
-    Dims,
-    NumpyOperator,
-    Shapes,
-    ZeroGradient,
-    builtin,
-    checked_axis,
-    conflict,
-    define,
-    product,
-    widened,
-)
+from .._ops.numpy_operator import Array, Arrays, NumpyOperator, ZeroGradient, builtin, widened
+from .._ops.shapes import Dims, checked_axis, conflict, product
 from ..base import MXNetError
+
+_EXTREME = "The {} element along some axes. Every element that ties for it gets the whole gradient."
+_POSITION = "Where the {} element first occurs, in the input's dtype."
 
 
 def _collapsed(shape: Dims, axes: Dims, keepdims: bool) -> Dims:
@@ -47,9 +38,8 @@ class Reduction(NumpyOperator):
             raise conflict("an axis is named twice")
         return tuple(axis for axis in range(rank) if (axis in named) != self.exclude)
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        shape = inputs[0]
-        return inputs, [None if shape is None else _collapsed(shape, self.axes(len(shape)), self.keepdims)]
+    def output_shape(self, data: Dims) -> Dims:
+        return _collapsed(data, self.axes(len(data)), self.keepdims)
 
     def aligned(self, result: Array, data: Array) -> Array:
         """A result with its collapsed axes put back, so that it broadcasts against the input."""
@@ -61,9 +51,7 @@ class Sum(Reduction):
     """The sum along some axes, or of the whole array, which gives shape (1,)."""
 
     INTEGER_TOTAL: ClassVar[type] = np.int64
-
-    def prepare(self) -> None:
-        self.backward_reads_inputs = self.backward_reads_outputs = False
+    BACKWARD_READS = ()
 
     def scaled(self, values: Array, data: Array) -> Array:
         """Nothing for a sum. A mean divides here, in forward and in backward alike."""
@@ -95,15 +83,14 @@ class Mean(Sum):
         return values.astype(np.longdouble) / count
 
 
+@builtin("max", "max_axis", description=_EXTREME.format("largest"), pick=np.maximum)
+@builtin("min", "min_axis", description=_EXTREME.format("smallest"), pick=np.minimum)
 class Extreme(Reduction):
-    def __init__(self, name: str, attributes: Mapping[str, str], pick: np.ufunc) -> None:
-        super().__init__(name, attributes)
-        self.pick = pick
+    pick: np.ufunc
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        if inputs[0] is not None:
-            _require_elements(inputs[0], self.axes(len(inputs[0])))
-        return super().infer_shape(inputs, outputs)
+    def output_shape(self, data: Dims) -> Dims:
+        _require_elements(data, self.axes(len(data)))
+        return super().output_shape(data)
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         data = inputs[0]
@@ -114,21 +101,17 @@ class Extreme(Reduction):
         return [np.where(data == self.aligned(outputs[0], data), self.aligned(output_grads[0], data), 0)]
 
 
+@builtin("argmax", description=_POSITION.format("largest"), find=np.argmax)
+@builtin("argmin", description=_POSITION.format("smallest"), find=np.argmin)
 class Position(ZeroGradient):
     axis = Attribute(optional(INT), "The axis to search along. By default, the flattened array.", "None")
     keepdims = Attribute(BOOL, "Keep the axis, with length 1.", "False")
+    find: Callable[..., Array]
 
-    def __init__(self, name: str, attributes: Mapping[str, str], find: Callable[..., Array]) -> None:
-        super().__init__(name, attributes)
-        self.find = find
-
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        shape = inputs[0]
-        if shape is None:
-            return inputs, outputs
+    def output_shape(self, shape: Dims) -> Dims:
         axes = tuple(range(len(shape))) if self.axis is None else (checked_axis(self.axis, len(shape)),)
         _require_elements(shape, axes)
-        return inputs, [_collapsed(shape, axes, self.keepdims)]
+        return _collapsed(shape, axes, self.keepdims)
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         out = outputs[0]
@@ -136,12 +119,3 @@ class Position(ZeroGradient):
         np.copyto(out, positions, casting="unsafe")
         if (lost := positions[out != positions]).size:
             raise MXNetError(f"{out.dtype} cannot hold the position {lost[0]}; cast the input to float64")
-
-
-_EXTREME = "The {} element along some axes. Every element that ties for it gets the whole gradient."
-define(Extreme, "max", "max_axis", description=_EXTREME.format("largest"), pick=np.maximum)
-define(Extreme, "min", "min_axis", description=_EXTREME.format("smallest"), pick=np.minimum)
-
-_POSITION = "Where the {} element first occurs, in the input's dtype."
-define(Position, "argmax", description=_POSITION.format("largest"), find=np.argmax)
-define(Position, "argmin", description=_POSITION.format("smallest"), find=np.argmin)

@@ -3,7 +3,14 @@
 import numpy as np
 
 from .._ops.attributes import FLOAT, INT, Attribute, optional
-from .._ops.numpy_operator import Array, Arrays, Dims, NumpyOperator, Shapes, builtin, checked_axis, widened
+from .._ops.numpy_operator import (
+    Array,
+    Arrays,
+    NumpyOperator,
+    builtin,
+    widened,
+)
+from .._ops.shapes import Dims, Shapes, checked_axis
 
 
 def _shifted(scores: Array, axis: int | Dims) -> Array:
@@ -18,23 +25,15 @@ def softmax(scores: Array, axis: int | Dims) -> Array:
     return probabilities
 
 
-def softmax_gradient(output_grad: Array, probabilities: Array, axis: int) -> Array:
-    grad, probabilities = widened(output_grad), widened(probabilities)
-    gradient: Array = probabilities * (grad - (grad * probabilities).sum(axis, keepdims=True))
-    return gradient
-
-
 @builtin("softmax")
 class Softmax(NumpyOperator):
     """Probabilities along an axis, in proportion to the exponentials of the input."""
 
     FLOATS_ONLY = True
+    BACKWARD_READS = ("outputs",)
 
     axis = Attribute(INT, "The axis along which the probabilities sum to 1.", "-1")
     temperature = Attribute(optional(FLOAT), "A number to divide the input by first.", "None")
-
-    def prepare(self) -> None:
-        self.backward_reads_inputs = False
 
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
         if inputs[0] is not None:
@@ -48,7 +47,8 @@ class Softmax(NumpyOperator):
         outputs[0][...] = softmax(self.cooled(inputs[0]), self.axis)
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
-        return [self.cooled(softmax_gradient(output_grads[0], outputs[0], self.axis))]
+        grad, probabilities = widened(output_grads[0]), widened(outputs[0])
+        return [self.cooled(probabilities * (grad - (grad * probabilities).sum(self.axis, keepdims=True)))]
 
 
 @builtin("log_softmax")

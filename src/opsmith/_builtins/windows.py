@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,7 +11,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._base import _core
 from .._base.dtypes import UNKNOWN
 from .._ops.attributes import BOOL, SHAPE, Attribute, at_least, one_of, optional
-from .._ops.numpy_operator import Array, Arrays, Dims, NumpyOperator, Shapes, builtin, conflict, widened
+from .._ops.numpy_operator import (
+    Array,
+    Arrays,
+    NumpyOperator,
+    builtin,
+    named,
+    widened,
+)
+from .._ops.shapes import Dims, Shapes, conflict
 from ..base import MXNetError
 
 LAYOUTS = ("NCW", "NCHW", "NCDHW")
@@ -44,19 +52,23 @@ class Windowed(NumpyOperator):
     IGNORED_ATTRIBUTES = ("workspace", "cudnn_tune", "cudnn_off")
 
     # Each subclass declares these itself, since attributes can be passed in MXNet's order by position.
+    kernel: Attribute[Dims]
     stride: Attribute[Dims]
     pad: Attribute[Dims]
     layout: Attribute[str | None]
 
-    def per_axis(self, name: str, given: Dims, rank: int, lowest: int) -> Dims:
-        """One number for each of the image's axes. If none is given, each is the lowest that is allowed."""
+    def complete(self, *names: str) -> None:
+        """Make each attribute one number for each of the image's axes: by default, the lowest allowed."""
+        rank = len(self.kernel)
         if not 1 <= rank <= len(LAYOUTS):
             raise MXNetError(f"kernel must have one, two or three axes, not {rank}")
         if self.layout not in (None, LAYOUTS[rank - 1]):
             raise MXNetError(f"the layout {self.layout} does not suit a kernel of {rank} axes")
-        if given and (len(given) != rank or not all(lowest <= number < 2**31 for number in given)):
-            raise MXNetError(f"{name} must be {rank} numbers of at least {lowest}, not {given}")
-        return given or (lowest,) * rank
+        for name in names:
+            given, lowest = getattr(self, name), 0 if name == "pad" else 1
+            if given and (len(given) != rank or not all(lowest <= number < 2**31 for number in given)):
+                raise MXNetError(f"{name} must be {rank} numbers of at least {lowest}, not {given}")
+            setattr(self, name, given or (lowest,) * rank)
 
     def window_counts(self, data: Dims, spans: Dims, round_up: bool = False) -> Dims:
         """How many windows fit along each of the image's axes."""
@@ -80,11 +92,11 @@ class Windowed(NumpyOperator):
 class Convolution(Windowed):
     """The product of each filter with each window of an image, in one to three dimensions. No backward."""
 
-    INPUTS: ClassVar[Mapping[str, str]] = {
-        "data": "A batch of images, such as (batch, channels, height, width).",
-        "weight": "The filters: (num_filter, channels / num_group) followed by ``kernel``.",
-        "bias": "One number for each filter.",
-    }
+    INPUTS = named(
+        data="A batch of images, such as (batch, channels, height, width).",
+        weight="The filters: (num_filter, channels / num_group) followed by ``kernel``.",
+        bias="One number for each filter.",
+    )
 
     kernel = Attribute(SHAPE, "The size of a filter.")
     stride = _STRIDE
@@ -96,11 +108,7 @@ class Convolution(Windowed):
     layout = _LAYOUT
 
     def prepare(self) -> None:
-        rank = len(self.kernel)
-        self.kernel = self.per_axis("kernel", self.kernel, rank, 1)
-        self.stride = self.per_axis("stride", self.stride, rank, 1)
-        self.dilate = self.per_axis("dilate", self.dilate, rank, 1)
-        self.pad = self.per_axis("pad", self.pad, rank, 0)
+        self.complete("kernel", "stride", "dilate", "pad")
         self.spans = tuple((size - 1) * step + 1 for size, step in zip(self.kernel, self.dilate, strict=True))
         if self.num_filter % self.num_group:
             raise MXNetError(f"{self.num_filter} filters cannot be split into {self.num_group} equal groups")
@@ -168,9 +176,7 @@ class Pooling(Windowed):
     A window that misses the image gives 0 or, for max, the dtype's lowest finite number.
     """
 
-    INPUTS: ClassVar[Mapping[str, str]] = {
-        "data": "A batch of images, such as (batch, channels, height, width)."
-    }
+    INPUTS = named(data="A batch of images, such as (batch, channels, height, width).")
 
     kernel = Attribute(SHAPE, "The size of a window.", "()")
     pool_type = Attribute(one_of(*_REDUCTIONS), "The largest value, the mean or the sum.", "max")
@@ -187,23 +193,17 @@ class Pooling(Windowed):
 
     def prepare(self) -> None:
         if not self.global_pool:
-            rank = len(self.kernel)
-            self.kernel = self.per_axis("kernel", self.kernel, rank, 1)
-            self.stride = self.per_axis("stride", self.stride, rank, 1)
-            self.pad = self.per_axis("pad", self.pad, rank, 0)
+            self.complete("kernel", "stride", "pad")
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        data = inputs[0]
-        if data is None:
-            return inputs, outputs
+    def output_shape(self, data: Dims) -> Dims:
         if not self.global_pool:
             counts = self.window_counts(data, self.kernel, round_up=self.pooling_convention == "full")
-            return inputs, [data[:2] + counts]
+            return data[:2] + counts
         if not 3 <= len(data) <= 5 or 0 in data[2:]:
             raise conflict(
                 f"data must be a batch of images of one to three axes, not {_core.shape_text(data)}"
             )
-        return inputs, [data[:2] + (1,) * (len(data) - 2)]
+        return data[:2] + (1,) * (len(data) - 2)
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
         result, out = widened(inputs[0]), outputs[0]

@@ -12,40 +12,16 @@ from .._base.dtypes import FLOATS, UNKNOWN, dtype_name
 from ..base import MXNetError
 from .attributes import Attribute
 from .registry import Definition, Parameter
+from .shapes import Dims, Shapes, conflict, merged
 
 if TYPE_CHECKING:
     from ..ndarray import NDArray
 
 Array = npt.NDArray[Any]
 Arrays = Sequence[Array]
-Dims = tuple[int, ...]
-Shapes = Sequence[Dims | None]  # None is an unknown rank, and -1 an unknown dimension
 DTypes = Sequence[int]
 
 DEFINITIONS: list[Definition] = []
-
-
-def conflict(reason: str) -> MXNetError:
-    """The error for inputs that are wrong whatever else inference may yet find."""
-    error = MXNetError(reason)
-    error._is_conflict = True
-    return error
-
-
-def merged(*shapes: Dims | None) -> Dims | None:
-    """All that is known of shapes that have to be equal."""
-    return _core.merged_shape(shapes)
-
-
-def product(dims: Sequence[int]) -> int:
-    """The number of elements, or UNKNOWN."""
-    return UNKNOWN if UNKNOWN in dims else int(np.prod(dims, dtype=object))
-
-
-def checked_axis(axis: int, rank: int) -> int:
-    if not -rank <= axis < rank:
-        raise conflict(f"there is no axis {axis} in an array of {rank} axes")
-    return axis % rank
 
 
 def widened(array: Array) -> Array:
@@ -58,52 +34,64 @@ def _view(array: "NDArray", readable: bool) -> Array:
     return array._numpy() if readable else np.broadcast_to(np.zeros((), array.dtype), array.shape)
 
 
-def _declared_attributes(cls: type) -> dict[str, Attribute[Any]]:
-    members = (item for base in reversed(cls.__mro__) for item in vars(base).items())
-    return {name: member for name, member in members if isinstance(member, Attribute)}
+def named(**descriptions: str) -> tuple[Parameter, ...]:
+    """An operator's INPUTS."""
+    return tuple(Parameter(name, "NDArray", text) for name, text in descriptions.items())
 
 
 class NumpyOperator(_core.Operator):
     """A subclass declares its inputs and attributes, and defines `compute` and, if it can, `gradient`.
 
     Unless it says otherwise, it has one output, all its arrays share one shape and one dtype, and
-    its results depend on its inputs alone.
+    its results depend on its inputs alone. For another shape, it defines `output_shape`.
     """
 
-    INPUTS: ClassVar[Mapping[str, str] | None] = {"data": "The input."}  # None: any number
+    INPUTS: ClassVar[tuple[Parameter, ...] | None] = named(data="The input.")  # None: any number
     COUNT_ATTRIBUTE: ClassVar[str | None] = None  # the attribute that callers fill with the number of inputs
     FLOATS_ONLY: ClassVar[bool] = False
     IGNORED_ATTRIBUTES: ClassVar[tuple[str, ...]] = ()  # MXNet's tuning hints, which change no result
+    BACKWARD_READS: ClassVar[tuple[str, ...]] = ("inputs", "outputs")  # of the others it sees only the shapes
+    IN_PLACE: ClassVar[bool] = False  # the first output may be the same array as the first input
+    _declared: ClassVar[dict[str, Attribute[Any]]]
 
-    def __init__(self, name: str, attributes: Mapping[str, str]) -> None:
+    def __init_subclass__(cls) -> None:
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        cls._declared = {name: member for name, member in members.items() if isinstance(member, Attribute)}
+
+    def __init__(self, name: str, attributes: Mapping[str, str], **fields: Any) -> None:
         super().__init__()
+        vars(self).update(fields)
         self.name = name
         self.attributes = dict(attributes)
-        self.input_names = list(self.INPUTS or ())
+        self.input_names = [parameter.name for parameter in self.INPUTS or ()]
         self.input_count = len(self.input_names)
         self.effects, self.concurrent, self.training_matters = _core.Effects.none, True, False
-        self.has_backward = type(self).gradient is not NumpyOperator.gradient
+        self.has_backward = self._overrides("gradient", "backward")
+        self.backward_reads_inputs = "inputs" in self.BACKWARD_READS
+        self.backward_reads_outputs = "outputs" in self.BACKWARD_READS
+        self.inplace_pairs = [(0, 0)] if self.IN_PLACE else []
         self._parse(attributes)
         self.prepare()
-        if type(self).infer_shape is NumpyOperator.infer_shape:
+        if not self._overrides("output_shape", "infer_shape"):
             _core.declare_one_shape(self)
 
-    def _parse(self, given: Mapping[str, str]) -> None:
-        declared = _declared_attributes(type(self))
+    def _overrides(self, *methods: str) -> bool:
+        return any(getattr(type(self), name) is not getattr(NumpyOperator, name) for name in methods)
 
+    def _parse(self, given: Mapping[str, str]) -> None:
         def refuse(problem: str) -> MXNetError:
             valid = ", ".join(
                 f"{name} ({a.kind.name}, {'required' if a.default is None else f'default {a.default}'})"
-                for name, a in declared.items()
+                for name, a in self._declared.items()
             )
             hint = f"the valid parameters are {valid}" if valid else "the operator takes none"
             return MXNetError(f"{problem}; {hint}")
 
         for key in given:
             is_annotation = key.startswith("__") and key.endswith("__")
-            if key not in declared and key not in self.IGNORED_ATTRIBUTES and not is_annotation:
+            if key not in self._declared and key not in self.IGNORED_ATTRIBUTES and not is_annotation:
                 raise refuse(f"there is no parameter {key!r}")
-        for name, attribute in declared.items():
+        for name, attribute in self._declared.items():
             text = given.get(name, attribute.default)
             if text is None:
                 raise refuse(f"the parameter {name!r} is required")
@@ -122,8 +110,17 @@ class NumpyOperator(_core.Operator):
     def prepare(self) -> None:
         """Adjust the fields of the interface, now that the attributes are known."""
 
+    def output_shape(self, *inputs: Any, **_: Any) -> Dims:  # this signature lets an override name its inputs
+        """Given each input's shape, return that of the outputs. A dimension may be UNKNOWN."""
+        raise NotImplementedError
+
     def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        """Return both lists, with whatever follows from the shapes that are known."""
+        """Return both lists, with whatever follows from the shapes that are known.
+
+        Define this in place of `output_shape` if something follows before the rank of every input is known.
+        """
+        if self._overrides("output_shape"):
+            return inputs, outputs if None in inputs else [self.output_shape(*inputs)] * len(outputs)
         shape = merged(*inputs, *outputs)
         return [shape] * len(inputs), [shape] * len(outputs)
 
@@ -166,37 +163,29 @@ class NumpyOperator(_core.Operator):
 class ZeroGradient(NumpyOperator):
     """An operator whose outputs do not move when its inputs move a little."""
 
+    BACKWARD_READS = ()
+
     def prepare(self) -> None:
         self.stops_gradient = True
-        self.backward_reads_inputs = self.backward_reads_outputs = False
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
         return [np.zeros(()) for _ in inputs]
 
 
-def define(
-    cls: type[NumpyOperator], name: str, *aliases: str, description: str = "", **arguments: Any
-) -> None:
-    """Make a built-in operator of a class. The arguments go to its constructor."""
-    inputs = None
-    if cls.INPUTS is not None:
-        inputs = tuple(Parameter(key, "NDArray", text) for key, text in cls.INPUTS.items())
-    attributes = tuple(attribute.parameter for attribute in _declared_attributes(cls).values())
-    create = partial(cls, name, **arguments)
-    description = description or cls.__doc__ or ""
-    DEFINITIONS.append(
-        Definition(name, create, description, inputs, attributes, aliases, cls.COUNT_ATTRIBUTE)
-    )
+Class = TypeVar("Class", bound=type[NumpyOperator])
 
 
-OperatorClass = TypeVar("OperatorClass", bound=type[NumpyOperator])
+def builtin(name: str, *aliases: str, description: str = "", **fields: Any) -> Callable[[Class], Class]:
+    """A decorator that makes a built-in operator of a class, whose docstring describes it.
 
+    One class can be several operators. Each then has a description, and fields that its instances are given.
+    """
 
-def builtin(name: str, *aliases: str) -> Callable[[OperatorClass], OperatorClass]:
-    """`define`, as a class decorator. The class's docstring describes the operator."""
-
-    def decorate(cls: OperatorClass) -> OperatorClass:
-        define(cls, name, *aliases)
+    def define(cls: Class) -> Class:
+        attributes = tuple(attribute.parameter for attribute in cls._declared.values())
+        create, doc = partial(cls, name, **fields), description or cls.__doc__ or ""
+        definition = Definition(name, create, doc, cls.INPUTS, attributes, aliases, cls.COUNT_ATTRIBUTE)
+        DEFINITIONS.append(definition)
         return cls
 
-    return decorate
+    return define

@@ -12,7 +12,8 @@ import numpy as np
 from .._autodiff import tape
 from .._base import _core
 from .._base.dtypes import DENSE
-from .._ops.numpy_operator import NumpyOperator, Shapes
+from .._ops.numpy_operator import NumpyOperator
+from .._ops.shapes import Dims
 from ..base import MXNetError
 
 if TYPE_CHECKING:
@@ -31,14 +32,15 @@ def on_cpu(array: "NDArray") -> "NDArray":
 class _Copy(NumpyOperator):
     """A copy to any device and under any shape, as an operator, so that autograd can follow it."""
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
+    BACKWARD_READS = ()
+
+    def __init__(self, shape: Dims) -> None:
         super().__init__("copyto", {})
-        self.has_gpu_kernel = self.crosses_devices = self.has_backward = True
-        self.backward_reads_inputs = self.backward_reads_outputs = False
+        self.has_gpu_kernel = self.crosses_devices = True
         self._shape = shape
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        return inputs, [self._shape]
+    def output_shape(self, data: Dims) -> Dims:
+        return self._shape
 
     def forward(self, call: _core.Call) -> None:
         self._move(call.outputs[0], call.inputs[0])

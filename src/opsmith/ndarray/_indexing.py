@@ -11,7 +11,8 @@ import numpy as np
 from .._autodiff import tape
 from .._base import _core
 from .._base.dtypes import DENSE
-from .._ops.numpy_operator import Arrays, NumpyOperator, Shapes
+from .._ops.numpy_operator import Arrays, NumpyOperator
+from .._ops.shapes import Dims
 from . import _gpu
 
 if TYPE_CHECKING:
@@ -34,22 +35,21 @@ def _numpy_key(key: Any) -> tuple[Any, ...]:
 class _Index(NumpyOperator):
     """Indexing as an operator, so that autograd can follow it."""
 
-    def __init__(self, key: tuple[Any, ...], shape: tuple[int, ...]) -> None:
-        super().__init__("index", {})
-        self.backward_reads_inputs = self.backward_reads_outputs = False
-        self._key = key
-        self._shape = shape
+    BACKWARD_READS = ()
 
-    def infer_shape(self, inputs: Shapes, outputs: Shapes) -> tuple[Shapes, Shapes]:
-        return inputs, [self._shape]
+    key: tuple[Any, ...]
+    shape: Dims
+
+    def output_shape(self, data: Dims) -> Dims:
+        return self.shape
 
     def compute(self, inputs: Arrays, outputs: Arrays) -> None:
-        outputs[0][...] = inputs[0][self._key]
+        outputs[0][...] = inputs[0][self.key]
 
     def gradient(self, output_grads: Arrays, inputs: Arrays, outputs: Arrays) -> Arrays:
         gradient = np.zeros(inputs[0].shape, inputs[0].dtype)
         # Unlike +=, this counts an element as often as the key picks it.
-        np.add.at(gradient, self._key, output_grads[0].reshape(inputs[0][self._key].shape))
+        np.add.at(gradient, self.key, output_grads[0].reshape(inputs[0][self.key].shape))
         return [gradient]
 
 
@@ -61,7 +61,7 @@ def read(array: "NDArray", key: Any) -> "NDArray":
     part = whole[key]
     shape = part.shape if part.shape or not array.shape else (1,)
     if array._is_followed():
-        return tape.invoke(_Index(key, shape), [array])[0]
+        return tape.invoke(_Index("index", {}, key=key, shape=shape), [array])[0]
     if array._stype == DENSE and part.flags.c_contiguous and np.may_share_memory(part, whole):
         return array._view(shape, array._dtype, part.ctypes.data - array._address)
     result = _core.allocate(shape, array._dtype, DENSE, array._device)

@@ -1,0 +1,34 @@
+"""What operators written in Python use to work out shapes, of which a part may be unknown."""
+
+import math
+from collections.abc import Sequence
+
+from .._base import _core
+from .._base.dtypes import UNKNOWN
+from ..base import MXNetError
+
+Dims = tuple[int, ...]
+Shapes = Sequence[Dims | None]  # None is an unknown rank, and -1 an unknown dimension
+
+
+def conflict(reason: str) -> MXNetError:
+    """The error for inputs that are wrong whatever else inference may yet find."""
+    error = MXNetError(reason)
+    error._is_conflict = True
+    return error
+
+
+def merged(*shapes: Dims | None) -> Dims | None:
+    """All that is known of shapes that have to be equal."""
+    return _core.merged_shape(shapes)
+
+
+def product(dims: Sequence[int]) -> int:
+    """The number of elements, or UNKNOWN."""
+    return UNKNOWN if UNKNOWN in dims else math.prod(dims)
+
+
+def checked_axis(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise conflict(f"there is no axis {axis} in an array of {rank} axes")
+    return axis % rank
