@@ -186,6 +186,35 @@ def test_extreme_weights(changes):
     assert_same_layer(actual, plain, changes)
 
 
+def test_subnormal_entries_among_ordinary_weights():
+    dense = sym.FullyConnected(x, sym.var("w"), num_hidden=2, no_bias=True)
+    (actual,), _, report = both([dense], {"x": [[1, 1e10]], "w": [[1, 0], [0, 1e-40]]})
+    assert_close(actual, np.array([[1, 1e-30]]), tolerance=1e-4)
+    assert is_all_compiled(report)
+
+
+@pytest.mark.parametrize(
+    "divide",
+    [lambda v: 1 / v, lambda v: y / v, lambda v: sym.broadcast_div(y, v), lambda v: v**-1, lambda v: v**y],
+)
+def test_dividing_by_a_zero_from_a_layer(divide):
+    values = {"x": np.full((1, 1, 2, 2), -0.0), "y": np.full((1, 1, 2, 2), -1)}
+    for layer in [
+        sym.LeakyReLU(x),
+        sym.Pooling(x, kernel=(1, 1), pool_type="avg"),
+        sym.LeakyReLU(y, slope=0),
+    ]:
+        (actual,), (plain,), _ = both([divide(layer * 2)], values)
+        assert np.isinf(plain).all()
+        np.testing.assert_array_equal(actual, plain)
+        assert is_all_compiled(both([divide(layer + 2)], values)[2])
+
+
+def test_each_relu_keeps_its_own_sign_of_zero():
+    actual, plain, _ = both([1 / sym.relu(x), 1 / sym.Activation(x, act_type="relu")], {"x": EXTREMES})
+    np.testing.assert_array_equal(actual, plain)
+
+
 SWALLOWERS = [
     sym.relu,
     lambda v: sym.clip(v, 0, 6),

@@ -40,6 +40,9 @@ class Arithmetic:
         # Merged into a sum, a product is not rounded. Then x * x - x * x can be negative.
         return self.rounded(opset().multiply(x, y))
 
+    def square(self, x: Value) -> Value:
+        return self.multiply(x, x)
+
     def divide(self, x: Value, y: Value) -> Value:
         quotient = opset().divide(x, y)
         quotient.get_rt_info()["nonconvertable_divide_0"] = True  # or it becomes x * (1 / y)
@@ -61,7 +64,7 @@ class Arithmetic:
     def exp(self, x: Value) -> Value:
         # OpenVINO's own jumps to 0 and to infinity too early. Half of the exponent stays clear of both.
         root = opset().exp(opset().multiply(x, self.hide(0.5)))
-        return self._with_nan_of(x, self.multiply(root, root))
+        return self._with_nan_of(x, self.square(root))
 
     def sigmoid(self, x: Value) -> Value:
         return self.divide(self.hide(1), self.add(self.hide(1), self.exp(self.negative(x))))

@@ -17,6 +17,7 @@ UNBOUNDED = math.inf  # the value may hold anything, NaN included
 FINITE = 1e37  # a value whose bound is below this has not overflowed, with room for rounding
 ORDINARY = 1e12
 TINY = 1e-20
+SMALLEST_NORMAL = 2.0**-126
 
 NOT_ORDINARY = f"a layer met NaN, infinity or values beyond {ORDINARY:g}, which OpenVINO can get wrong"
 
@@ -28,5 +29,5 @@ def magnitude(array: npt.NDArray[Any]) -> float:
 
 def is_ordinary(weights: npt.NDArray[Any]) -> bool:
     """Whether they can be compiled in. OpenVINO multiplies constants together, and zeroes subnormal ones."""
-    largest = magnitude(weights)
-    return largest == 0 or TINY <= largest <= ORDINARY
+    largest, has_subnormals = magnitude(weights), ((abs(weights) < SMALLEST_NORMAL) & (weights != 0)).any()
+    return largest == 0 or (TINY <= largest <= ORDINARY and not has_subnormals)

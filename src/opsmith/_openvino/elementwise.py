@@ -2,53 +2,52 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 from .._base.dtypes import FLOAT32
 from .bounds import FINITE
-from .rules import (
-    RULES,
-    Rule,
-    Site,
-    Value,
-    float_attribute,
-    integers,
-    largest_input,
-    reshape,
-    rule,
-    sum_of_all,
-)
+from .rules import RULES, Rule, Site, Value, integers, largest_input, reshape, rule, sum_of_all
+
+# The functions that Arithmetic knows by another name than the runtime does.
+_RENAMED = {
+    "abs": "absolute",
+    "softrelu": "softplus",
+    "sub": "subtract",
+    "mul": "multiply",
+    "div": "divide",
+    "lesser": "less",
+    "lesser_equal": "less_equal",
+}
+
+
+def _method(ops: Any, name: str) -> Any:
+    return getattr(ops, _RENAMED.get(name, name))
+
 
 # Functions of one array
 
-UNARY: dict[str, Callable[[Any, Site], Value]] = {
-    "abs": lambda ops, site: ops.absolute(site.x),
-    "exp": lambda ops, site: ops.exp(site.x),
-    "log": lambda ops, site: ops.log(site.x),
-    "negative": lambda ops, site: ops.negative(site.x),
-    "sqrt": lambda ops, site: ops.sqrt(site.x),
-    "square": lambda ops, site: ops.multiply(site.x, site.x),
-}
-ACTIVATIONS: dict[str, Callable[[Any, Site], Value]] = {
+
+@rule("abs", "exp", "log", "negative", "sqrt", "square")
+@rule("sigmoid", "tanh", bound=largest_input)
+def _unary(ops: Any, site: Site) -> Value:
+    return _method(ops, site.op.name)(site.x)
+
+
+@rule("relu", bound=largest_input)
+def _relu(ops: Any, site: Site) -> Value:
     # OpenVINO's own relu and clamp fuse with a convolution, but lose NaN.
-    "relu": lambda ops, site: ops.relu(site.x) if site.is_finite else ops.clip(site.x, 0, math.inf),
-    "sigmoid": lambda ops, site: ops.sigmoid(site.x),
-    "softrelu": lambda ops, site: ops.softplus(site.x),
-    "softsign": lambda ops, site: ops.softsign(site.x),
-    "tanh": lambda ops, site: ops.tanh(site.x),
-}
-RULES.update({name: Rule(translate) for name, translate in UNARY.items()})
-RULES.update({name: Rule(ACTIVATIONS[name], bound=largest_input) for name in ("relu", "sigmoid", "tanh")})
+    return ops.relu(site.x) if site.is_finite else ops.clip(site.x, 0, math.inf)
 
 
 @rule("Activation", bound=lambda site: site.bounds[0] + 1)
 def _activation(ops: Any, site: Site) -> Value:
-    return ACTIVATIONS[site.op.act_type](ops, site)
+    if site.op.act_type == "relu" and not site.is_finite:
+        return ops.maximum(site.x, ops.hide(0))  # unlike the operator relu, it makes -0 positive
+    return _method(ops, site.op.act_type)(site.x)
 
 
 def _limits(op: Any) -> tuple[float, float]:
-    return float_attribute(op.attributes, "a_min"), float_attribute(op.attributes, "a_max")
+    return float(op.attributes["a_min"]), float(op.attributes["a_max"])
 
 
 def _odd_limits(op: Any) -> str | None:
@@ -68,56 +67,41 @@ def _filled(ops: Any, site: Site) -> Value:
 
 # Functions of two arrays, or of an array and a number
 
-Binary = Callable[[Any, Value, Value], Value]
-
-
-def _comparison(name: str) -> Binary:
-    return lambda ops, x, y: ops.convert(getattr(ops, name)(x, y), "f32")
-
-
-BINARY: dict[str, Binary] = {
-    "add": lambda ops, x, y: ops.add(x, y),
-    "sub": lambda ops, x, y: ops.subtract(x, y),
-    "mul": lambda ops, x, y: ops.multiply(x, y),
-    "div": lambda ops, x, y: ops.divide(x, y),
-    "power": lambda ops, x, y: ops.power(x, y),
-    "maximum": lambda ops, x, y: ops.maximum(x, y),
-    "minimum": lambda ops, x, y: ops.minimum(x, y),
-    "equal": _comparison("equal"),
-    "not_equal": _comparison("not_equal"),
-    "greater": _comparison("greater"),
-    "greater_equal": _comparison("greater_equal"),
-    "lesser": _comparison("less"),
-    "lesser_equal": _comparison("less_equal"),
-}
-
 
 def _sum_of_inputs(site: Site) -> float:
     return sum(site.bounds)
 
 
-def _add_binary(name: str) -> None:
-    function = BINARY[name]
+def _add_binary(name: str, is_comparison: bool) -> None:
+    def apply(ops: Any, x: Value, y: Value) -> Value:
+        result = _method(ops, name)(x, y)
+        return ops.convert(result, "f32") if is_comparison else result
 
     def scalar(ops: Any, site: Site) -> Value:
-        return ops.hide(float_attribute(site.op.attributes, "scalar"))
+        return ops.hide(float(site.op.attributes.get("scalar", 1)))  # C++ operators show only the text
 
     same_shape = f"elemwise_{name}" if name in ("add", "sub", "mul", "div") else f"_{name}"
     fields: dict[str, Any] = {"bound": _sum_of_inputs} if name == "add" else {}
+    divisor = {"div": 1, "power": 0}.get(name)  # a negative power divides by its base
     RULES[same_shape] = RULES[f"broadcast_{name}"] = Rule(
-        lambda ops, site: function(ops, *site.inputs), **fields
+        lambda ops, site: apply(ops, *site.inputs), divisor=lambda op: divisor, **fields
     )
     stem = {"add": "plus", "sub": "minus"}.get(name, name)
-    RULES[f"_{stem}_scalar"] = Rule(lambda ops, site: function(ops, site.x, scalar(ops, site)))
+    RULES[f"_{stem}_scalar"] = Rule(lambda ops, site: apply(ops, site.x, scalar(ops, site)))
     if name in ("sub", "div", "power"):
-        RULES[f"_r{stem}_scalar"] = Rule(lambda ops, site: function(ops, scalar(ops, site), site.x))
+        RULES[f"_r{stem}_scalar"] = Rule(
+            lambda ops, site: apply(ops, scalar(ops, site), site.x),
+            divisor=lambda op: 0 if name == "div" else None,
+        )
 
 
-for _name in BINARY:
-    _add_binary(_name)
+for _name in ("add", "sub", "mul", "div", "power", "maximum", "minimum"):
+    _add_binary(_name, is_comparison=False)
+for _name in ("equal", "not_equal", "greater", "greater_equal", "lesser", "lesser_equal"):
+    _add_binary(_name, is_comparison=True)
 
 
-@rule("_power_scalar")
+@rule("_power_scalar", divisor=lambda op: 0 if op.scalar < 0 else None)
 def _power_scalar(ops: Any, site: Site) -> Value:
     # The general power takes one element at a time, so the common exponents go around it.
     exponent = site.op.scalar

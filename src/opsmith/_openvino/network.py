@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._ops.shapes import Dims
 from .bounds import FINITE, UNBOUNDED, is_ordinary, magnitude
-from .rules import RULES, Dims, Site, Value, along, number, opset, reshape, rule, sum_of_all
+from .rules import RULES, Site, Value, along, number, opset, reshape, rule, sum_of_all
 
 # Sums of products
 
@@ -90,9 +91,7 @@ def _batch_norm(ops: Any, site: Site) -> Value:
 
 @rule("L2Normalization")
 def _l2_normalization(ops: Any, site: Site) -> Value:
-    rank = len(site.shape)
-    axes = {"instance": range(1, rank), "channel": [1], "spatial": range(2, rank)}[site.op.mode]
-    squares = ops.sum(ops.multiply(site.x, site.x), axes)
+    squares = ops.sum(ops.square(site.x), site.op.axes(len(site.shape)))
     return ops.divide(site.x, ops.sqrt(ops.add(squares, ops.hide(site.op.eps))))
 
 
@@ -136,34 +135,23 @@ def _pooling(ops: Any, site: Site) -> Value:
     stride, pad, kernel = list(op.stride), list(op.pad), list(op.kernel)
     if op.pool_type == "max":
         # The full convention is the valid one with enough padding at the end for the last window.
-        axes = zip(site.shape[2:], site.output_shapes[0][2:], stride, pad, kernel, strict=True)
-        ends = [
-            max(before, (count - 1) * step + size - before - length)
-            for length, count, step, before, size in axes
-        ]
+        is_full = op.pooling_convention == "full"
+        ends = [before + (step - 1) * is_full for before, step in zip(pad, stride, strict=True)]
         return ops.max_pool(site.x, stride, [1] * len(kernel), pad, ends, kernel).output(0)
     is_sum = op.pool_type == "sum"
     mean = ops.avg_pool(site.x, stride, pad, pad, kernel, not is_sum and op.count_include_pad is False)
     return ops.multiply(mean, ops.hide(math.prod(kernel))) if is_sum else mean
 
 
-@rule("softmax", "log_softmax")
+@rule("softmax", "log_softmax", "SoftmaxActivation")
 def _softmax(ops: Any, site: Site) -> Value:
     scores = site.x if site.op.temperature is None else ops.divide(site.x, ops.hide(site.op.temperature))
-    return getattr(ops, site.op.name)(scores, site.op.axis % len(site.shape))
-
-
-def _softmax_per_example(ops: Any, site: Site) -> Value:
-    return ops.softmax(reshape(site.x, [site.shape[0], -1]), 1)
-
-
-@rule("SoftmaxActivation")
-def _softmax_activation(ops: Any, site: Site) -> Value:
-    return ops.softmax(site.x, site.op.axis % len(site.shape))
+    function = ops.log_softmax if site.op.name == "log_softmax" else ops.softmax
+    return function(scores, site.op.axis % len(site.shape))
 
 
 @rule("SoftmaxOutput")
 def _softmax_output(ops: Any, site: Site) -> Value:
     if site.op.multi_output or site.op.preserve_shape:
-        return ops.softmax(site.x, 1 if site.op.multi_output else len(site.shape) - 1)
-    return _softmax_per_example(ops, site)
+        return ops.softmax(site.x, *site.op.axes(len(site.shape)))
+    return ops.softmax(reshape(site.x, [site.shape[0], -1]), 1)

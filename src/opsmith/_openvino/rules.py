@@ -1,17 +1,17 @@
 """What a translation rule is, and the table of them all."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
+from .._ops.shapes import Dims
 from .bounds import FINITE, UNBOUNDED
 from .package import openvino
 
 Value = Any  # a node or an output in an OpenVINO model
-Dims = tuple[int, ...]
 
 
 class Site(NamedTuple):
@@ -44,6 +44,7 @@ class Rule(NamedTuple):
     bound: Callable[[Site], float] = lambda site: UNBOUNDED  # on the outputs, if the inputs are finite
     ceiling: float | None = None  # the rule is right only while `bound` is below this. None: for any input
     terms: Callable[[Any, Sequence[Dims]], int] = lambda op, shapes: 1  # in the longest running total
+    divisor: Callable[[Any], int | None] = lambda op: None  # the input that an operator divides by
 
     def bound_at(self, site: Site) -> float:
         bound = self.bound(site) if site.is_finite else UNBOUNDED
@@ -93,8 +94,3 @@ def reshape(x: Value, shape: Sequence[int]) -> Value:
 def along(x: Value, axis: int, rank: int) -> Value:
     """A vector, shaped to broadcast along one axis."""
     return reshape(x, [-1 if other == axis % rank else 1 for other in range(rank)])
-
-
-def float_attribute(attributes: Mapping[str, str], key: str) -> float:
-    """For the operators written in C++, whose parsed attributes Python cannot see."""
-    return float(attributes.get(key, "1"))  # only `scalar` may be left out, and this is its default

@@ -77,6 +77,7 @@ def translate(graph: Graph, shapes: Sequence[Any], constants: Mapping[int, NDArr
     values = parameters | {value: ops.constant(array) for value, array in arrays.items()}
     bounds = dict.fromkeys(parameters, UNBOUNDED) | {v: magnitude(array) for v, array in arrays.items()}
     norms: list[Value] = []
+    after_layers: set[int] = set()  # values whose zeros may have another sign than in the runtime
 
     def watch(candidates: Sequence[int]) -> None:
         for value in candidates:
@@ -106,6 +107,10 @@ def translate(graph: Graph, shapes: Sequence[Any], constants: Mapping[int, NDArr
             bounds[value] = rule.bound_at(site)
         if rule.ceiling and rule.bound_at(site) > rule.ceiling:
             watch(outputs)  # ordinary inputs are not enough, as when a BatchNorm's variance is one of them
+        if (divisor := rule.divisor(op)) is not None and inputs[divisor] in after_layers:
+            watch(outputs)  # dividing by such a zero would give the wrong infinity
+        if rule.ceiling or site.is_finite or after_layers.intersection(inputs):
+            after_layers.update(outputs)
 
     # OpenVINO takes a result that is directly a parameter for the same tensor, and would never copy it.
     results = [reshape(values[value], shapes[value]) for value in graph.outputs]
