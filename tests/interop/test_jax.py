@@ -188,6 +188,16 @@ def after_slow_work(f, x):
     return jnp.stack([f(slow)[0, 0], f(wide)[0, 0]])
 
 
+def in_a_while_loop(f):
+    return jax.lax.while_loop(lambda total: total == 0, lambda total: f(1.0), 0.0)
+
+
+def with_its_own_gradient(f):
+    function = jax.custom_vjp(lambda x: f(x))
+    function.defvjp(lambda x: (f(x), None), lambda _, grad: (grad,))
+    return function
+
+
 PROGRAMS = {
     "equal calls": (lambda f, x: jnp.stack([f(x), f(x)]), [1, 2]),
     "unused": (after_an_unused_call, 2),
@@ -195,6 +205,11 @@ PROGRAMS = {
     "constant": (lambda f, x: x * jnp.stack([f(1.0), f(1.0)]), [1, 2]),
     "scan": (lambda f, x: scanned(lambda: f(x)), [1, 2, 3]),
     "scan of a constant": (lambda f, x: scanned(lambda: x * f(1.0)), [1, 2, 3]),
+    "scan of a while_loop": (lambda f, x: scanned(lambda: x * in_a_while_loop(f)), [1, 2, 3]),
+    "scan of a scan": (lambda f, x: scanned(lambda: x * scanned(lambda: f(1.0))[0]), [1, 4, 7]),
+    "scan of a cond": (lambda f, x: scanned(lambda: x * jax.lax.cond(x > 0, f, f, 1.0)), [1, 2, 3]),
+    "scan of a custom_vjp": (lambda f, x: scanned(lambda: x * with_its_own_gradient(f)(1.0)), [1, 2, 3]),
+    "scan of a jit": (lambda f, x: scanned(lambda: x * jax.jit(f)(1.0)), [1, 2, 3]),
     "fori_loop": (lambda f, x: jax.lax.fori_loop(0, 3, lambda _, total: total + f(x), 0.0), 6),
     "cond": (lambda f, x: jax.lax.cond(x > 0, f, lambda x: f(f(x)), x) + f(x), 3),
     "vmap": (lambda f, x: jax.vmap(f)(x * jnp.ones(3)), [1, 2, 3]),

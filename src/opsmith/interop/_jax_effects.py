@@ -16,6 +16,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax._src import core, dispatch, effects
+from jax._src.lax.control_flow import loops
 from jax.extend.core import Effect, Primitive
 from jax.interpreters import batching, mlir, partial_eval
 
@@ -173,7 +174,7 @@ def _ticket_for_each(batch: Any, operands: object, axes: object) -> tuple[jax.Ar
 
 def _unknown_before_the_loop(trace: Any) -> Any:
     """JAX asks for what it can work out ahead, both to shorten a loop and to take a derivative."""
-    is_for_loop = {"_scan_known_hoisting", "_scan_partial_eval_custom"}.intersection(_callers())
+    is_for_loop = "_scan_partial_eval_custom" in _callers()
     return trace.new_instantiated_const(_blank()) if is_for_loop else _ticket.bind()
 
 
@@ -182,3 +183,13 @@ _ticket.def_abstract_eval(lambda: core.ShapedArray((), jnp.int32))
 mlir.register_lowering(_ticket, mlir.lower_fun(_blank, multiple_results=False))
 batching.fancy_primitive_batchers[_ticket] = _ticket_for_each
 partial_eval.custom_partial_eval_rules[_ticket] = _unknown_before_the_loop
+
+# JAX 0.10 would even take a whole while_loop or custom_vjp out of a scan, with our calls inside it.
+if _hoist := getattr(loops, "_scan_known_hoisting", None):
+
+    def _hoist_unless_ordered(body: Any, constants: Any, residual_count: int) -> Any:
+        if _EFFECT in body.effects:
+            return body, constants, [False] * residual_count, []
+        return _hoist(body, constants, residual_count)
+
+    loops._scan_known_hoisting = _hoist_unless_ordered  # type: ignore[assignment]
