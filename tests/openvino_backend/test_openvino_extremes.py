@@ -7,6 +7,7 @@ import pytest
 
 import opsmith as mx
 from openvino_backend.test_openvino_rules import COMPARISONS, FAMILIES, IMAGES, operator
+from opsmith._openvino.bounds import is_ordinary
 from partition.graphs import forward, random_arrays
 
 sym = mx.sym
@@ -307,3 +308,12 @@ def test_long_products_are_accurate_or_stay(length):
     else:
         assert ["products" in leftover.reason for leftover in report.stayed] == [True] * 4
         assert [result.item() for result in actual] == [result.item() for result in plain]
+
+
+def test_the_statistics_of_a_dead_channel_are_compiled_in():
+    symbol = sym.BatchNorm(x, name="norm")
+    args = {"x": mx.nd.ones((1, 2, 1, 1)), "norm_gamma": mx.nd.ones(2), "norm_beta": mx.nd.array([0, 3])}
+    aux = {"norm_moving_mean": mx.nd.array([1, 1e-40]), "norm_moving_var": mx.nd.array([1, 1e-40])}
+    executor = symbol.optimize_for("openvino", args, aux).bind(mx.cpu(), args, aux_states=aux)
+    np.testing.assert_allclose(executor.forward()[0].asnumpy().ravel(), [0, 3 + 0.001**-0.5], 1e-5, 1e-6)
+    assert all(is_ordinary(array.asnumpy()) for array in aux.values())

@@ -1,12 +1,12 @@
 """`Custom`: the operators that users write in Python with mx.operator, behind the one interface."""
 
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from .. import autograd
 from .._base import _core
@@ -154,7 +154,7 @@ class _Custom(Definition):
 
     def as_used_by(self, op: _core.Operator) -> Definition:
         assert isinstance(op, PropOperator)
-        return _with_only(op.name, type(op._prop))
+        return _with_only(op.name, cast(Hashable, type(op._prop)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self.carried is not None:

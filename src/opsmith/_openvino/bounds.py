@@ -28,6 +28,10 @@ def magnitude(array: npt.NDArray[Any]) -> float:
 
 
 def is_ordinary(weights: npt.NDArray[Any]) -> bool:
-    """Whether they can be compiled in. OpenVINO multiplies constants together, and zeroes subnormal ones."""
-    largest, has_subnormals = magnitude(weights), ((abs(weights) < SMALLEST_NORMAL) & (weights != 0)).any()
+    """Whether they can be compiled in. OpenVINO multiplies constants together, and zeroes subnormal ones.
+
+    A vector is not searched for those: trained networks have them in the statistics of every dead channel.
+    """
+    largest = magnitude(weights)
+    has_subnormals = weights.ndim > 1 and ((abs(weights) < SMALLEST_NORMAL) & (weights != 0)).any()
     return largest == 0 or (TINY <= largest <= ORDINARY and not has_subnormals)
