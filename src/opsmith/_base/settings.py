@@ -64,7 +64,7 @@ SUBGRAPH_BACKEND = Setting(
 
 
 def apply_thread_count() -> None:
-    text = THREADS.read() or str(platform.core_count())
+    text = THREADS.read() or str(min(platform.core_count(), MOST_THREADS))
     if not text.isdecimal() or not 1 <= int(text) <= MOST_THREADS:
         raise MXNetError(f"{THREADS.name} must be a whole number from 1 to {MOST_THREADS}, not {text!r}")
     _core.set_thread_count(int(text))

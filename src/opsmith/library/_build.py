@@ -3,21 +3,20 @@
 import json
 import os
 import re
-import time
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from .._base import platform, settings
-from ..base import BuildError
+from ..base import BuildError, MXNetError
 from . import _cache, _cuda, _flags, _support
 from ._compiler import Compiler, files_read
 from ._flags import SOURCE_SUFFIXES
-from ._inputs import Inputs, Record
+from ._inputs import Inputs, Record, reuse_or_make
 from ._preamble import Preamble
+from ._support import Support
 
 # No -march=native: a library may be sent to another machine. A missing `return` is an error, because
 # with optimisation it does not give a wrong value, but a crash.
@@ -51,6 +50,8 @@ def _checked_sources(sources: Sequence[str | os.PathLike[str]]) -> list[Path]:
     for path in paths:
         if not path.is_file():
             raise BuildError(f"cannot build {path}: there is no such file")
+        if not os.access(path, os.R_OK):
+            raise BuildError(f"cannot build {path}: there is no permission to read it")
         if path.suffix not in SOURCE_SUFFIXES:
             raise BuildError(
                 f"cannot build {path}: a source's name ends in {', '.join(SOURCE_SUFFIXES)}. "
@@ -59,67 +60,50 @@ def _checked_sources(sources: Sequence[str | os.PathLike[str]]) -> list[Path]:
     return list(dict.fromkeys(Path(os.path.abspath(path)) for path in paths))  # noqa: PTH100 (keeps links)
 
 
-class _Compiled(NamedTuple):
-    object_file: Path
-    supports: list[_support.Support]  # to link it with
-    inputs: Inputs
-    messages: str
-
-
 class _Build:
+    """Each step gives a record: compiling a source, preparing our header, and linking what those made."""
+
     def __init__(self, sources: Sequence[Path], words: Sequence[str]) -> None:
-        self.started, self.sources, self.compiler = time.time_ns(), sources, Compiler()
+        self.sources, self.compiler = sources, Compiler()
         needs_nvcc = any(source.suffix == _cuda.SUFFIX for source in sources)
         self.nvcc = _cuda.Nvcc(self.compiler, words) if needs_nvcc else None
         self.flags = _flags.joined(self.nvcc.host_flags if self.nvcc else words)
-        self.file_name = f"lib{sources[0].stem}.so"
         self.plan = self.compiler.plan([*BASE_FLAGS, *self.flags])
-        self.messages = ""
+        self.messages = dict.fromkeys(sources, "")  # the compiler's on each, and then the linker's
 
     def find_or_make(self) -> Record:
-        """The library that the record names is kept until this process ends."""
+        """The library is kept until this process ends."""
         commands = [*self.plan.commands, *(self.nvcc.plan.commands if self.nvcc else ())]
         contents = [part for source in self.sources for part in (source, source.read_bytes())]
         # Relative paths in the flags mean something else in another folder.
         place = Path.cwd() if self.flags else ""
-        key = _cache.digest([include_dir(), *contents, *commands, *self.flags, place])
-        with _cache.holding(_cache.entry("recipes", key), alone=True) as recipe:
-            record = Record.load(recipe)
-            if record and (_cache.keep(_cache.entry("libraries", record.product)) / self.file_name).exists():
-                return record
-            with _cache.scratch() as scratch, ExitStack() as held:
-                record, content = self._make(scratch, held)
-            _cache.store("libraries", record.product, self.file_name, content).chmod(0o755)
-            record.save(recipe, self.started)
-            return record
+        key = [include_dir(), *contents, *commands, *self.flags, place]
+        return reuse_or_make(key, _cache.keep, self._make)
 
-    def _make(self, scratch: Path, held: ExitStack) -> tuple[Record, bytes]:
-        jobs = (partial(self._compile, each, scratch / str(i), held) for i, each in enumerate(self.sources))
-        results = platform.in_threads(jobs, platform.core_count())
-        self.messages = "".join(result.messages for result in results)
-        supports = {support.folder: support for result in results for support in result.supports}
-        objects = [result.object_file for result in results]
-        objects += [support.object_file for support in supports.values()]
-        inputs = self._link(objects, scratch / self.file_name)
+    def _make(self) -> Record:
+        with _cache.scratch() as scratch, ExitStack() as held:
+            jobs = (
+                partial(self._compile, each, scratch / f"{i}.o", held) for i, each in enumerate(self.sources)
+            )
+            compiled, supports = zip(*platform.in_threads(jobs, platform.core_count()), strict=True)
+            steps = [*compiled, *(support.record for each in supports for support in each)]
+            library = scratch / f"lib{self.sources[0].stem}.so"
+            inputs = self._link(list(dict.fromkeys(step.product for step in steps)), library)
+            content = library.read_bytes()
+        name = f"{_cache.digest(self.sources)}-{_cache.digest([content])}"
+        (library := _cache.store("libraries", name, library.name, content)).chmod(0o755)
+        for step in steps:
+            inputs |= step.inputs
+        sources = {file for step in compiled for file in step.sources}
+        sources.update(filter(_flags.is_linked_file, self.flags))
+        return Record(library, inputs, sorted(str(Path(file).absolute()) for file in sources))
 
-        content = (scratch / self.file_name).read_bytes()
-        product = f"{_cache.digest(self.sources)}-{_cache.digest([content])}"
-        own_files = {file for result in results for file in result.inputs.files}
-        own_files.update(filter(_flags.is_linked_file, self.flags))
-        record = Record(product, inputs, sorted(str(Path(file).absolute()) for file in own_files))
-        for result in results:
-            record.inputs |= result.inputs
-        for support in supports.values():
-            record.inputs |= support.record.inputs
-            record.files_seen |= support.record.files_seen
-        return record, content
-
-    def _compile(self, source: Path, stem: Path, held: ExitStack) -> _Compiled:
+    def _compile(self, source: Path, object_file: Path, held: ExitStack) -> tuple[Record, list[Support]]:
         nvcc = self.nvcc if source.suffix == _cuda.SUFFIX else None
         flags = [*BASE_FLAGS, *(flag for flag in self.flags if not _flags.is_for_linker(flag))]
         preamble = Preamble.of(self.compiler, source, [*flags, *(nvcc.include_flags() if nvcc else ())])
 
-        def prepare(header: str) -> _support.Support:
+        def prepare(header: str) -> Support:
             return _support.prepare(self.compiler, header, flags, preamble.folders, held)
 
         # Error messages and docstrings name the file alone, wherever it was built.
@@ -132,13 +116,11 @@ class _Build:
             if not nvcc and preamble.allows_precompiled_header(support):  # nvcc has no precompiled headers
                 ours += ["-include", str(support.header)]
 
-        object_file, rule = stem.with_suffix(".o"), stem.with_suffix(".d")
+        rule = object_file.with_suffix(".d")
         job: list[str | Path] = ["-MD", "-MT", "it", "-MF", rule, "-c", source, "-o", object_file]
-        doing = f"compiling {source.name}"
-        if nvcc:
-            _, output, messages = nvcc.compiler.run(nvcc.arguments([*flags, *ours], job), doing)
-        else:
-            _, output, messages = self.compiler.run([*flags, *ours, *job], doing)
+        arguments = nvcc.arguments([*flags, *ours], job) if nvcc else [*flags, *ours, *job]
+        compiler = nvcc.compiler if nvcc else self.compiler
+        self.messages[source] = "".join(compiler.run(arguments, f"compiling {source.name}"))
 
         files = _without_our_products(files_read(rule))
         if supports:  # a source may include both of our headers
@@ -147,7 +129,7 @@ class _Build:
             files.difference_update(*(support.record.inputs.files for support in supports))
         here = ["."] if any(flag.startswith(_flags.FORCED) for flag in flags) else []  # -include looks there
         inputs = Inputs.of_headers(files, [*here, *preamble.folders, *_support.INCLUDE_FOLDERS], flags)
-        return _Compiled(object_file, supports, inputs, output + messages)
+        return Record(object_file, inputs, list(files)), supports
 
     def _link(self, objects: Sequence[Path], library: Path) -> Inputs:
         script = library.with_name("exports")
@@ -156,16 +138,15 @@ class _Build:
         if self.nvcc:
             flags += self.nvcc.link_flags(objects, library.parent)
         ours = ["-Xlinker", f"--version-script={script}", "-Wl,--trace,--trace"]  # twice, to list members
-        _, trace, messages = self.compiler.run(
+        trace, self.messages[library] = self.compiler.run(
             ["-shared", "-pthread", *objects, *flags, *ours, "-o", library], f"linking {library.name}"
         )
-        self.messages += messages
         # A line is a file, or an archive and its member, one of the two in brackets.
         named = {part for line in trace.splitlines() for part in (line, *re.split("[()]", line))}
         files = _without_our_products(set(filter(os.path.isfile, named)))
         folders = [word[2:] for word in (*flags, *self.plan.words()) if word.startswith("-L")]
         programs = self.plan.files() | (self.nvcc.files() if self.nvcc else set())
-        return Inputs.of_libraries(files, folders) | Inputs(programs)
+        return Inputs.of_libraries(files, folders) | Inputs(dict.fromkeys(programs), set(), set())
 
 
 def _without_our_products(files: set[str]) -> set[str]:
@@ -201,14 +182,14 @@ def build(*sources: str | os.PathLike[str], flags: Iterable[str | os.PathLike[st
     try:
         job = _Build(paths, words)
         record = job.find_or_make()
-    except BuildError as error:
+    except MXNetError as error:
         raise BuildError(_shortened(str(error), paths)) from None
     except OSError as error:
-        raise BuildError(f"cannot build in the cache, which OPSMITH_CACHE_DIR can move: {error}") from error
+        raise BuildError(f"cannot build {_cache.WHERE}: {error}") from error
 
-    if job.messages:
-        warnings.warn(f"the compiler warns:\n{_shortened(job.messages, paths).rstrip()}", stacklevel=2)
+    if messages := "".join(job.messages.values()):
+        warnings.warn(f"the compiler warns:\n{_shortened(messages, paths).rstrip()}", stacklevel=2)
     if log := settings.BUILD_LOG.read():
         with Path(log).open("a") as stream:
             stream.write(json.dumps({"files": record.sources}) + "\n")
-    return _cache.entry("libraries", record.product) / job.file_name
+    return record.product

@@ -8,15 +8,16 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, get_args
 
 from .._base import platform, settings
+from ..base import MXNetError
 
 Kind = Literal["libraries", "support", "recipes", "loaded", "received", "cells", "scratch"]
+WHERE = "in the cache, which OPSMITH_CACHE_DIR can move"
 _ENTRY_NAME = re.compile(r"[0-9a-f]{20}(-[0-9a-f]{20})?")  # whatever else is in the folder is not ours
 
 
@@ -27,14 +28,6 @@ def digest(parts: Iterable[str | bytes | Path]) -> str:
         data = part if isinstance(part, bytes) else os.fsencode(part)
         hashed.update(len(data).to_bytes(8) + data)
     return hashed.hexdigest()[:20]
-
-
-def write_whole(file: Path, content: bytes | bytearray) -> Path:
-    """Write under another name and then rename, so that no process sees half of the file."""
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=file.parent, delete=False) as draft:
-        draft.write(content)
-    return Path(draft.name).replace(file)
 
 
 def entry(kind: Kind, name: str = "") -> Path:
@@ -81,16 +74,28 @@ def scratch() -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def write(folder: Path, name: str, content: bytes | bytearray) -> None:
+    """Write into a held entry under another name and then rename, so that nobody sees half of the file."""
+    file, draft = folder / name, folder / f".{os.urandom(8).hex()}"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.touch(0o600)  # it may be a copy of what others are not to read
+        draft.write_bytes(content)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+    make_room_for(folder)
+
+
 def store(kind: Kind, name: str, file_name: str, content: bytes | bytearray) -> Path:
     """Save a file in an entry that is named after the content, and keep it until this process ends."""
-    folder = keep(entry(kind, name))
-    if not (folder / file_name).exists():
-        write_whole(folder / file_name, content)
-        make_room_for(folder)
-    return folder / file_name
-
-
-# The limit
+    try:
+        file = (folder := keep(entry(kind, name))) / file_name
+        if not file.exists():
+            write(folder, file_name, content)
+        return file
+    except OSError as error:
+        raise MXNetError(f"cannot save {Path(file_name).name} {WHERE}: {error}") from error
 
 
 def _size(folder: Path) -> int:
@@ -106,15 +111,15 @@ def _size(folder: Path) -> int:
 def make_room_for(folder: Path) -> None:
     """Count a new entry. Measuring the whole cache is slow, and waits until the count passes the limit."""
     cache, limit = folder.parent.parent, settings.cache_limit()
-    with holding(cache / "scratch" / "tally", alone=True) as place:
-        tally = place / "bytes"
+    with holding(cache / "scratch" / "tally", alone=True):
+        tally = cache / "tally"
         try:
             total = int(tally.read_text()) + _size(folder)
         except (FileNotFoundError, ValueError):
             total = limit + 1
         if total > limit:
             total = _shrink(cache, limit * 9 // 10)  # with room to spare, for the next ones
-        write_whole(tally, str(total).encode())
+        tally.write_text(str(total))
 
 
 def _shrink(cache: Path, target: int) -> int:

@@ -17,12 +17,6 @@ _TEMPORARY = r"/cc\w{6}\.(?:s|o|res)\b|/null-\w{6}\.|tmpxft_"
 _INCIDENTAL = re.compile(rf'(?<![^\s"=])[^\s"=]*(?:{_TEMPORARY})[^\s",]*|-compilation-dir(?:=|" ")[^"]*')
 
 
-class Outcome(NamedTuple):
-    status: int
-    output: str
-    messages: str
-
-
 class Plan(NamedTuple):
     """The commands that a compiler would run.
 
@@ -70,26 +64,25 @@ class Compiler:
         self.command = (program, *arguments)
         self._plans: dict[tuple[str, ...], Plan] = {}  # each build makes its own Compiler, and so asks anew
 
-    def attempt(self, arguments: Sequence[str | Path], in_english: bool = False) -> Outcome:
-        """Run the compiler, and leave it to the caller to judge the result."""
-        # ccache would answer from its own cache, which overlooks a header that newly hides another.
-        variables = {"CCACHE_DISABLE": "1"} | ({"LC_ALL": "C"} if in_english else {})
+    def attempt(self, arguments: Sequence[str | Path], **variables: str) -> tuple[int, str, str]:
+        """The compiler's exit status, output and messages, for the caller to judge."""
         try:
-            return Outcome(*platform.run_program([*self.command, *arguments], **variables))
+            # ccache would answer from its own cache, which overlooks a header that newly hides another.
+            return platform.run_program([*self.command, *arguments], CCACHE_DISABLE="1", **variables)
         except OSError as error:
             raise BuildError(f"cannot run {self.command[0]}: {error.strerror}") from error
 
-    def run(self, arguments: Sequence[str | Path], doing: str) -> Outcome:
-        """Run the compiler, or raise. `doing` names the step in an error."""
+    def run(self, arguments: Sequence[str | Path], doing: str) -> tuple[str, str]:
+        """Its output and messages, unless it fails. `doing` names the step in that error."""
         status, output, messages = self.attempt(arguments)
         messages = os.fsencode(messages).decode(errors="replace")  # they quote the source, in any encoding
         if status != 0:
             raise BuildError(f"{doing} failed:\n{messages.rstrip() or f'exit status {status}'}")
-        return Outcome(status, output, messages)
+        return output, messages
 
     def preprocess(self, source: str | Path, flags: Sequence[str]) -> tuple[str, list[str]]:
         """The text up to the first missing header, and the folders in which headers are looked for."""
-        _, text, said = self.attempt([*flags, "-E", "-Wp,-v", "-x", "c++", source], in_english=True)
+        _, text, said = self.attempt([*flags, "-E", "-Wp,-v", "-x", "c++", source], LC_ALL="C")
         listing = said.partition("search starts here:")[2].partition("End of search list.")[0]
         return text, re.findall(r"(?m)^ (.*)", listing) + re.findall(r'nonexistent directory "(.*)"', said)
 
@@ -97,7 +90,7 @@ class Compiler:
         """How it would make a library with these flags. A bad flag is left for the real run to report."""
         if tuple(flags) not in self._plans:
             job = ["-shared", "-x", "c++", os.devnull, "-o", os.devnull]
-            said = self.attempt(["-###", *flags, *job]).messages
+            _, _, said = self.attempt(["-###", *flags, *job])
             commands = [line for line in said.splitlines() if line.startswith(" ")]
             variables = [f"{name}={os.environ.get(name, '')}" for name in _UNSEEN_VARIABLES]
             self._plans[tuple(flags)] = Plan.of([*self.command, *flags, *commands, *variables])

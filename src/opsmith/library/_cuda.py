@@ -41,7 +41,7 @@ class Nvcc:
                 "Compiling needs no GPU"
             )
         self.compiler, self._host = Compiler(command), host
-        help_text = self.compiler.run(["--help"], "running nvcc").output
+        help_text, _ = self.compiler.run(["--help"], "running nvcc")
         self._flags, self.host_flags = _sort_flags(words, help_text)
         added = [os.environ.get(f"NVCC_{end}_FLAGS", "") for end in ("PREPEND", "APPEND")]
         if not _CHOOSES_GPUS.search(" ".join([command, *added, *self._flags])):
@@ -53,7 +53,7 @@ class Nvcc:
         self.plan = Plan.of([*self.compiler.command, *commands, self._variables["LIBRARIES"]])
 
     def _dry_run(self, *flags: str) -> list[str]:
-        said = self.compiler.attempt(self.arguments([], ["--dryrun", *flags, "-c", f"any{SUFFIX}"])).messages
+        _, _, said = self.compiler.attempt(self.arguments([], ["--dryrun", *flags, "-c", f"any{SUFFIX}"]))
         return re.findall(r"(?m)^#\$ (.*)", said)
 
     def _flags_for_gpus_here(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..base import BuildError
@@ -33,10 +33,10 @@ def expanded(flags: Iterable[str | os.PathLike[str]], inside: tuple[str, ...] = 
         yield from expanded(words, (*inside, word))
 
 
-def joined(flags: Iterable[str], starts: Mapping[str, str] = JOINED) -> list[str]:
+def joined(flags: Iterable[str]) -> list[str]:
     """Makes one flag of "-I", "folder"."""
     words = iter(flags)
-    return [starts[word] + next(words, "") if word in starts else word for word in words]
+    return [JOINED[word] + next(words, "") if word in JOINED else word for word in words]
 
 
 def is_linked_file(word: str) -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 from .._base import settings
 from .._base.locks import Lock
 from .._ops import registry
-from ..base import MXNetError
 from ._cache import digest, store
 from ._load import Library, open_library, register_library
 
@@ -33,7 +32,7 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
     with _lock:
         if key not in _libraries:
             folder = settings.cache_dir() / "received"
-            library = open_library(_save(key, file_name, content))
+            library = open_library(store("received", key, file_name, content))
             # A rebuilt library succeeds its earlier version here too, but never one that was loaded here.
             library._origin = folder / digest([origin]) if isinstance(origin, Path) else ("received", origin)
             _libraries[key], _received[library] = library, origin
@@ -44,15 +43,6 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
         if needs_names and library in _received and not _would_displace(library):
             register_library(library)
         return library
-
-
-def _save(key: str, file_name: str, content: bytes) -> Path:
-    try:
-        return store("received", key, file_name, content)
-    except OSError as error:
-        raise MXNetError(
-            f"cannot save {file_name} in the cache, which OPSMITH_CACHE_DIR can move: {error}"
-        ) from error
 
 
 def _would_displace(library: Library) -> bool:

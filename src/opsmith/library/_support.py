@@ -7,7 +7,7 @@ into compiling the entry points. So the header is precompiled, and its support c
 import functools
 import os
 import re
-import time
+import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 from .._base import platform
 from . import _cache, _flags
 from ._compiler import Compiler, files_read
-from ._inputs import Inputs, Record
+from ._inputs import Inputs, Record, reuse_or_make
 
 INCLUDE_DIR = Path(__file__).resolve().parent.parent / "include"
 INCLUDE_FOLDERS = (str(INCLUDE_DIR), str(INCLUDE_DIR / "mxnet"))
@@ -31,9 +31,7 @@ _COMMENT_OR_WORD = re.compile(rb'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|(\w+)')
 class Support:
     def __init__(self, record: Record) -> None:
         self.record = record
-        self.folder = _cache.entry("support", record.product)
-        self.header = self.folder / "prelude.h"  # with its precompiled form beside it
-        self.object_file = self.folder / "support.o"
+        self.header = record.product.with_name("prelude.h")  # with its precompiled form beside it
 
     @functools.cached_property
     def _headers(self) -> set[str]:
@@ -48,7 +46,7 @@ class Support:
         return file in self._headers or file.startswith(self._standard_folders)
 
     def mentions(self, word: str) -> bool:
-        return f" {word} ".encode() in (self.folder / "words").read_bytes()
+        return f" {word} ".encode() in self.header.with_name("words").read_bytes()
 
 
 def _is_shared(flag: str) -> bool:
@@ -71,20 +69,21 @@ def prepare(
 
 
 def _find(compiler: Compiler, header: str, flags: Sequence[str], held: ExitStack) -> Support:
-    key = _cache.digest([INCLUDE_DIR, header, *flags, *compiler.plan(flags).commands])
-    with _cache.holding(_cache.entry("recipes", key), alone=True) as recipe:
-        record = Record.load(recipe)
-        if record and held.enter_context(_cache.holding(_cache.entry("support", record.product))).exists():
-            return Support(record)
+    def hold(folder: Path) -> Path:
+        return held.enter_context(_cache.holding(folder))
+
+    def make() -> Record:
         # A new folder, because other builds may still be reading the one that is out of date.
-        started, folder = time.time_ns(), held.enter_context(_cache.holding(_cache.entry("support")))
-        folder.mkdir(parents=True)
+        (folder := hold(_cache.entry("support"))).mkdir(parents=True)
         try:
             record = _make(compiler, header, flags, folder)
-        finally:
-            _cache.make_room_for(folder)
-        record.save(recipe, started)
-        return Support(record)
+        except BaseException:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+        _cache.make_room_for(folder)
+        return record
+
+    return Support(reuse_or_make([INCLUDE_DIR, header, *flags, *compiler.plan(flags).commands], hold, make))
 
 
 def _make(compiler: Compiler, header: str, given_flags: Sequence[str], folder: Path) -> Record:
@@ -95,19 +94,19 @@ def _make(compiler: Compiler, header: str, given_flags: Sequence[str], folder: P
     # Clang would otherwise reject the precompiled header after a reinstall has touched the files.
     timeless = ["-Xclang", "-fno-pch-timestamp"] if plan.is_clang() else []
 
-    def compile_one(job: list[str | Path], result: Path) -> set[str]:
-        rule = result.with_suffix(".d")
-        compiler.run([*flags, "-MD", "-MT", "it", "-MF", rule, *job, "-o", result], f"compiling <{header}>")
+    def compile_one(*job: str | Path) -> set[str]:
+        rule = Path(job[-1]).with_suffix(".d")
+        compiler.run([*flags, "-MD", "-MT", "it", "-MF", rule, "-c", *job], f"compiling <{header}>")
         return files_read(rule) - {str(prelude)}
 
     source = INCLUDE_DIR / header.removesuffix(".h") / "support.cc"
     jobs = [
-        lambda: compile_one(["-c", source], folder / "support.o"),
-        lambda: compile_one([*timeless, "-c", "-x", "c++-header", prelude], folder / "prelude.h.gch"),
+        lambda: compile_one(source, "-o", folder / "support.o"),
+        lambda: compile_one(*timeless, "-x", "c++-header", prelude, "-o", folder / "prelude.h.gch"),
     ]
     code, headers = platform.in_threads(jobs, 2)
     words = {word for file in headers for word in _COMMENT_OR_WORD.findall(Path(file).read_bytes())}
     (folder / "words").write_bytes(b" ".join([b"", *words, b""]))
     inputs = Inputs.of_headers(headers | code, compiler.preprocess(os.devnull, flags)[1], flags)
-    inputs.files |= plan.files()
-    return Record(folder.name, inputs, sorted(headers))
+    inputs.files.update(dict.fromkeys(plan.files()))
+    return Record(folder / "support.o", inputs, sorted(headers))

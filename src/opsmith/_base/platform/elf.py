@@ -1,8 +1,7 @@
 """Just enough of the ELF format to say why a file is no library for this machine, before it is loaded."""
 
-import platform
+import os
 import struct
-from collections.abc import Iterator
 
 from ...base import MXNetError
 
@@ -32,10 +31,10 @@ def check(content: bytes) -> None:
         raise MXNetError(f"it is not a shared library for Linux{f': it is {kind}' if kind else ''}")
     try:
         kind_code, machine, segments_at, _, segment_size, segment_count, _, _ = _HEADER.unpack_from(content)
-        if content[4:6] != b"\x02\x01" or _MACHINES.get(machine) != platform.machine():
+        if content[4:6] != b"\x02\x01" or _MACHINES.get(machine) != os.uname().machine:
             architecture = _MACHINES.get(machine, "another architecture")
             raise MXNetError(
-                f"it was built for {architecture}, and this machine is {platform.machine()}; rebuild it here"
+                f"it was built for {architecture}, and this machine is {os.uname().machine}; rebuild it here"
             )
         if kind_code != _SHARED_OBJECT:
             raise MXNetError("it is an object file or a program, not a shared library; link it with -shared")
@@ -49,20 +48,6 @@ def check(content: bytes) -> None:
         raise MXNetError(f"it is cut short, after {len(content)} bytes")
 
 
-def _unique_symbols(content: bytes) -> Iterator[tuple[int, bytes]]:
-    """The position and the start of the name of each."""
-    _, _, _, sections_at, _, _, section_size, section_count = _HEADER.unpack_from(content)
-    if sections_at + section_size * section_count > len(content):
-        return  # loading needs no sections, and some tools remove them
-    sections = [_SECTION.unpack_from(content, sections_at + i * section_size) for i in range(section_count)]
-    for kind, offset, size, names_section in sections:
-        if kind == _DYNAMIC_SYMBOLS:
-            for index, (name, info) in enumerate(_SYMBOL.iter_unpack(content[offset : offset + size])):
-                if info >> 4 == _UNIQUE:
-                    name_at = sections[names_section][1] + name
-                    yield offset + index * _SYMBOL.size, content[name_at : name_at + 8]
-
-
 def with_private_statics(content: bytes) -> bytearray:
     """The library, changed so that it does not share its statics with an earlier version of itself.
 
@@ -70,7 +55,14 @@ def with_private_statics(content: bytes) -> bytearray:
     library would go on using the old one's constants. Those of the standard library must stay shared.
     """
     changed = bytearray(content)
-    for position, name in _unique_symbols(content):
-        if not name.lstrip(b"_ZGVNK").startswith(b"S"):  # mangled names from std:: start with S
-            changed[position + 4] = _WEAK << 4 | content[position + 4] & 0xF
+    _, _, _, sections_at, _, _, section_size, section_count = _HEADER.unpack_from(content)
+    if sections_at + section_size * section_count > len(content):
+        return changed  # loading needs no sections, and some tools remove them
+    sections = [_SECTION.unpack_from(content, sections_at + i * section_size) for i in range(section_count)]
+    for _, offset, size, names_section in (each for each in sections if each[0] == _DYNAMIC_SYMBOLS):
+        for index, (name, info) in enumerate(_SYMBOL.iter_unpack(content[offset : offset + size])):
+            name_at = sections[names_section][1] + name
+            # Mangled names from std:: start with S.
+            if info >> 4 == _UNIQUE and content[name_at : name_at + 8].lstrip(b"_ZGVNK")[:1] != b"S":
+                changed[offset + index * _SYMBOL.size + 4] = _WEAK << 4 | info & 0xF
     return changed
