@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from .._base import platform, settings
@@ -16,7 +17,6 @@ from ._compiler import Compiler, files_read
 from ._flags import SOURCE_SUFFIXES
 from ._inputs import Inputs, Record, reuse_or_make
 from ._preamble import Preamble
-from ._support import Support
 
 # No -march=native: a library may be sent to another machine. A missing `return` is an error, because
 # with optimisation it does not give a wrong value, but a crash.
@@ -82,11 +82,9 @@ class _Build:
 
     def _make(self) -> Record:
         with _cache.scratch() as scratch, ExitStack() as held:
-            jobs = (
-                partial(self._compile, each, scratch / f"{i}.o", held) for i, each in enumerate(self.sources)
-            )
+            jobs = [partial(self._compile, path, scratch, held) for path in self.sources]
             compiled, supports = zip(*platform.in_threads(jobs, platform.core_count()), strict=True)
-            steps = [*compiled, *(support.record for each in supports for support in each)]
+            steps = [*compiled, *chain(*supports)]
             library = scratch / f"lib{self.sources[0].stem}.so"
             inputs = self._link(list(dict.fromkeys(step.product for step in steps)), library)
             content = library.read_bytes()
@@ -98,24 +96,23 @@ class _Build:
         sources.update(filter(_flags.is_linked_file, self.flags))
         return Record(library, inputs, sorted(str(Path(file).absolute()) for file in sources))
 
-    def _compile(self, source: Path, object_file: Path, held: ExitStack) -> tuple[Record, list[Support]]:
+    def _compile(self, source: Path, scratch: Path, held: ExitStack) -> tuple[Record, list[Record]]:
         nvcc = self.nvcc if source.suffix == _cuda.SUFFIX else None
         flags = [*BASE_FLAGS, *(flag for flag in self.flags if not _flags.is_for_linker(flag))]
         preamble = Preamble.of(self.compiler, source, [*flags, *(nvcc.include_flags() if nvcc else ())])
-
-        def prepare(header: str) -> Support:
-            return _support.prepare(self.compiler, header, flags, preamble.folders, held)
+        prepare = partial(_support.prepare, self.compiler, flags=flags, folders=preamble.folders, held=held)
 
         # Error messages and docstrings name the file alone, wherever it was built.
         ours = [*_support.INCLUDE_FLAGS, f"-fmacro-prefix-map={source.parent}/="]
         ours += self.plan.flags_for_true_paths()
         supports = []
-        if preamble.header and preamble.allows_support_code(support := prepare(preamble.header)):
-            supports.append(support)
-            ours.append(_support.PREBUILT_FLAG)
-            if not nvcc and preamble.allows_precompiled_header(support):  # nvcc has no precompiled headers
-                ours += ["-include", str(support.header)]
+        if preamble.header:
+            support = prepare(preamble.header)
+            if reusing := preamble.flags_to_reuse(support, can_precompile=not nvcc):
+                supports.append(support)
+                ours += reusing
 
+        object_file = scratch / f"{self.sources.index(source)}.o"
         rule = object_file.with_suffix(".d")
         job: list[str | Path] = ["-MD", "-MT", "it", "-MF", rule, "-c", source, "-o", object_file]
         arguments = nvcc.arguments([*flags, *ours], job) if nvcc else [*flags, *ours, *job]
@@ -126,7 +123,7 @@ class _Build:
         if supports:  # a source may include both of our headers
             others = {_support.EXTENSION, _support.BACKEND} - {preamble.header}
             supports += [prepare(header) for header in others if str(include_dir() / header) in files]
-            files.difference_update(*(support.record.inputs.files for support in supports))
+            files.difference_update(*(support.inputs.files for support in supports))
         here = ["."] if any(flag.startswith(_flags.FORCED) for flag in flags) else []  # -include looks there
         inputs = Inputs.of_headers(files, [*here, *preamble.folders, *_support.INCLUDE_FOLDERS], flags)
         return Record(object_file, inputs, list(files)), supports
@@ -146,7 +143,7 @@ class _Build:
         files = _without_our_products(set(filter(os.path.isfile, named)))
         folders = [word[2:] for word in (*flags, *self.plan.words()) if word.startswith("-L")]
         programs = self.plan.files() | (self.nvcc.files() if self.nvcc else set())
-        return Inputs.of_libraries(files, folders) | Inputs(dict.fromkeys(programs), set(), set())
+        return Inputs.of_libraries(files, folders, programs)
 
 
 def _without_our_products(files: set[str]) -> set[str]:

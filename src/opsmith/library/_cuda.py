@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from .._base import platform, settings
@@ -76,7 +76,11 @@ class Nvcc:
         if flags and not flags[0].startswith("-"):  # as in "ccache g++": nvcc takes only one word
             program = platform.find_program(flags[0]) or flags[0]
             del flags[0]
-        _refuse_shell_syntax([program, *flags, *self._flags, *map(str, rest)])
+        for word in (program, *flags, *self._flags, *map(str, rest)):
+            if bad := _READ_BY_A_SHELL.search(word):
+                raise BuildError(
+                    f"nvcc runs its steps through a shell, which would read the {bad[0]} in {word}"
+                )
         words = ["-ccbin", program]
         for flag in flags:
             # nvcc splits this at bare commas, drops the backslashes, and hands the rest to a shell.
@@ -134,11 +138,3 @@ def _sort_flags(flags: Sequence[str], help_text: str) -> tuple[list[str], list[s
         else:
             own.append(f"{short}={value}" if takes_value else short)
     return own, others
-
-
-def _refuse_shell_syntax(words: Iterable[str]) -> None:
-    for word in words:
-        if found := _READ_BY_A_SHELL.search(word):
-            raise BuildError(
-                f"nvcc runs its steps through a shell, which would read the {found[0]} in {word}"
-            )

@@ -50,11 +50,11 @@ class Inputs(NamedTuple):
         return cls(dict.fromkeys(files), searched | beside, {name for name in names if name[:1] != "/"})
 
     @classmethod
-    def of_libraries(cls, files: set[str], folders: Iterable[str]) -> "Inputs":
+    def of_libraries(cls, files: set[str], folders: Iterable[str], programs: set[str]) -> "Inputs":
         """`-lk` takes libk.so or libk.a, whichever the linker meets first."""
         names = set(map(os.path.basename, files))
         names |= {os.path.splitext(name)[0] + suffix for name in names for suffix in (".so", ".a")}
-        return cls(dict.fromkeys(files), {os.path.join(folder, "") for folder in folders}, names)
+        return cls(dict.fromkeys(files | programs), {os.path.join(folder, "") for folder in folders}, names)
 
     def is_hidden_by(self, folders: Iterable[str]) -> bool:
         """Whether a folder that was not searched has a file under one of the names."""

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -34,6 +35,9 @@ class Library:
         self.path = path
         self._file = file  # the one that is in memory; it never changes
         self._definitions, self._backends = _read_contents(_open_shared_object(file), self)
+        self._names = Counter(name for each in self._definitions for name in (each.name, *each.aliases))
+        if repeated := [name for name, count in self._names.items() if count > 1]:
+            raise MXNetError(f"it registers the operator {repeated[0]} twice")
         self.operators = tuple(definition.name for definition in self._definitions)
         self.backends = tuple(backend.name for backend in self._backends)
         # Libraries of one origin are versions of each other, and replace each other without a warning.
@@ -96,12 +100,6 @@ def _read_contents(
             from .._partition.extension import read_backends
 
             graph_backends = read_backends(extension, library)
-
-    seen = set()
-    for name in (name for definition in definitions for name in (definition.name, *definition.aliases)):
-        if name in seen:
-            raise MXNetError(f"it registers the operator {name} twice")
-        seen.add(name)
     return definitions, graph_backends
 
 
@@ -151,16 +149,15 @@ def is_reserved(name: str) -> bool:
 def _clashes(library: Library) -> Iterator[str]:
     """A warning for each of the library's names that something other than its earlier version has."""
     file = library.path.name
-    for definition in library._definitions:
-        for name in (definition.name, *definition.aliases):
-            existing = registry.operators.get(name)
-            if existing is None:
-                if is_reserved(name):
-                    yield f"{file}: Opsmith uses the name {name} itself, so the operator is mx.nd.op.{name}"
-            elif existing.library is None:
-                yield f"{file} replaces the built-in operator {name}"
-            elif existing.library._origin != library._origin:
-                yield f"{file} replaces the operator {name} of {existing.library.path.name}"
+    for name in library._names:
+        existing = registry.operators.get(name)
+        if existing is None:
+            if is_reserved(name):
+                yield f"{file}: Opsmith uses the name {name} itself, so the operator is mx.nd.op.{name}"
+        elif existing.library is None:
+            yield f"{file} replaces the built-in operator {name}"
+        elif existing.library._origin != library._origin:
+            yield f"{file} replaces the operator {name} of {existing.library.path.name}"
     for name in library.backends:
         old = backends.registered.get(name)
         if old and (old.library is None or old.library._origin != library._origin):

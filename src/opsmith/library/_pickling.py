@@ -47,8 +47,7 @@ def _receive_library(file_name: str, origin: object, content: bytes) -> Library:
 
 def _would_displace(library: Library) -> bool:
     """What was unpickled holds its own operators. It must not change what `mx.nd.name` means to others."""
-    names = [name for definition in library._definitions for name in (definition.name, *definition.aliases)]
-    holders = [registry.operators[name].library for name in names if name in registry.operators]
+    holders = [registry.operators[name].library for name in library._names if name in registry.operators]
     return any(holder is None or holder._origin != library._origin for holder in holders)
 
 

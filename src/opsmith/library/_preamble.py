@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from ._compiler import Compiler, Plan
 from ._flags import FORCED
-from ._support import HEADER_SPELLINGS, Support
+from ._inputs import Record
+from ._support import HEADER_SPELLINGS, PREBUILT_FLAG, PRELUDE, mentions
 
 _SHOW_DIRECTIVES = ("-dD", "-dI")
 _SPELLING = "|".join(map(re.escape, HEADER_SPELLINGS))
@@ -62,13 +63,17 @@ class Preamble(NamedTuple):
             return cls(HEADER_SPELLINGS[stop[1]], text[: stop.start()], folders)
         return cls(None, "", folders)
 
-    def own_lines(self, support: Support) -> Iterator[str]:
+    def _own_lines(self, support: Record) -> Iterator[str]:
         """The lines that come from neither the compiler nor a standard header."""
+        # A standard header is the C++ library's, or one that ours includes anyway, such as <math.h>.
+        included = set(map(os.path.normpath, support.sources))
+        library = tuple(file.removesuffix("vector") for file in included if file.endswith("/vector"))
         pieces = _MARKER.split(self.text)
         is_standard = [False]  # for each file that is open
         for file, step, text in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
             if step == " 1":
-                is_standard.append(is_standard[-1] or support.is_standard(os.path.normpath(file)))
+                path = os.path.normpath(file)
+                is_standard.append(is_standard[-1] or path in included or path.startswith(library))
             elif step == " 2":
                 is_standard.pop()
             if not is_standard[-1] and file != "<built-in>":
@@ -77,9 +82,12 @@ class Preamble(NamedTuple):
                 lines = map(str.strip, text.splitlines())
                 yield from (line for line in lines if line and not line.startswith(("#include", *given)))
 
-    def allows_support_code(self, support: Support) -> bool:
-        return not any(map(_CHANGES_LAYOUT.match, self.own_lines(support)))
-
-    def allows_precompiled_header(self, support: Support) -> bool:
-        macros = [re.match(r"#(?:define|undef) (\w+)", line) for line in self.own_lines(support)]
-        return all(macro and not support.mentions(macro[1]) for macro in macros)
+    def flags_to_reuse(self, support: Record, can_precompile: bool) -> list[str]:
+        """They take nothing from the support, or only its code, or its precompiled header as well."""
+        lines = list(self._own_lines(support))
+        if any(map(_CHANGES_LAYOUT.match, lines)):
+            return []
+        macros = (re.match(r"#(?:define|undef) (\w+)", line) for line in lines)
+        if can_precompile and all(macro and not mentions(support, macro[1]) for macro in macros):
+            return [PREBUILT_FLAG, "-include", str(support.product.with_name(PRELUDE))]
+        return [PREBUILT_FLAG]

@@ -4,7 +4,6 @@ Most of a small library's compile time goes into parsing our header and the stan
 into compiling the entry points. So the header is precompiled, and its support code becomes an object file.
 """
 
-import functools
 import os
 import re
 import shutil
@@ -21,6 +20,7 @@ INCLUDE_DIR = Path(__file__).resolve().parent.parent / "include"
 INCLUDE_FOLDERS = (str(INCLUDE_DIR), str(INCLUDE_DIR / "mxnet"))
 INCLUDE_FLAGS = tuple(f"-I{folder}" for folder in INCLUDE_FOLDERS)
 PREBUILT_FLAG = "-DOPSMITH_PREBUILT_SUPPORT"
+PRELUDE = "prelude.h"  # in the entry of the object file, with its precompiled form beside it
 
 EXTENSION, BACKEND = "mxnet/lib_api.h", "opsmith/backend.h"
 HEADER_SPELLINGS = {EXTENSION: EXTENSION, "lib_api.h": EXTENSION, BACKEND: BACKEND}
@@ -28,25 +28,9 @@ HEADER_SPELLINGS = {EXTENSION: EXTENSION, "lib_api.h": EXTENSION, BACKEND: BACKE
 _COMMENT_OR_WORD = re.compile(rb'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|(\w+)')
 
 
-class Support:
-    def __init__(self, record: Record) -> None:
-        self.record = record
-        self.header = record.product.with_name("prelude.h")  # with its precompiled form beside it
-
-    @functools.cached_property
-    def _headers(self) -> set[str]:
-        return set(map(os.path.normpath, self.record.sources))
-
-    @functools.cached_property
-    def _standard_folders(self) -> tuple[str, ...]:
-        return tuple(file.removesuffix("vector") for file in self._headers if file.endswith("/vector"))
-
-    def is_standard(self, file: str) -> bool:
-        """Whether a header is the C++ library's, or one that ours includes anyway, such as <math.h>."""
-        return file in self._headers or file.startswith(self._standard_folders)
-
-    def mentions(self, word: str) -> bool:
-        return f" {word} ".encode() in self.header.with_name("words").read_bytes()
+def mentions(support: Record, word: str) -> bool:
+    """Whether a word occurs in the precompiled header's files, which are the record's `sources`."""
+    return f" {word} ".encode() in support.product.with_name("words").read_bytes()
 
 
 def _is_shared(flag: str) -> bool:
@@ -57,7 +41,7 @@ def _is_shared(flag: str) -> bool:
 
 def prepare(
     compiler: Compiler, header: str, flags: Sequence[str], folders: Sequence[str], held: ExitStack
-) -> Support:
+) -> Record:
     """The support for a source that is compiled with these flags, and searches these folders for headers.
 
     It stays in the cache at least until `held` is closed.
@@ -65,10 +49,10 @@ def prepare(
     flags = list(filter(_is_shared, flags))
     # Projects can share it, unless one of them has its own version of a header that it needs.
     support = _find(compiler, header, [flag for flag in flags if not flag.startswith(_flags.SEARCH)], held)
-    return _find(compiler, header, flags, held) if support.record.inputs.is_hidden_by(folders) else support
+    return _find(compiler, header, flags, held) if support.inputs.is_hidden_by(folders) else support
 
 
-def _find(compiler: Compiler, header: str, flags: Sequence[str], held: ExitStack) -> Support:
+def _find(compiler: Compiler, header: str, flags: Sequence[str], held: ExitStack) -> Record:
     def hold(folder: Path) -> Path:
         return held.enter_context(_cache.holding(folder))
 
@@ -83,13 +67,13 @@ def _find(compiler: Compiler, header: str, flags: Sequence[str], held: ExitStack
         _cache.make_room_for(folder)
         return record
 
-    return Support(reuse_or_make([INCLUDE_DIR, header, *flags, *compiler.plan(flags).commands], hold, make))
+    return reuse_or_make([INCLUDE_DIR, header, *flags, *compiler.plan(flags).commands], hold, make)
 
 
 def _make(compiler: Compiler, header: str, given_flags: Sequence[str], folder: Path) -> Record:
     plan = compiler.plan(given_flags)
     flags = [*given_flags, *plan.flags_for_true_paths(), PREBUILT_FLAG, *INCLUDE_FLAGS]
-    prelude = folder / "prelude.h"
+    prelude = folder / PRELUDE
     prelude.write_text(f"#include <{header}>\n")
     # Clang would otherwise reject the precompiled header after a reinstall has touched the files.
     timeless = ["-Xclang", "-fno-pch-timestamp"] if plan.is_clang() else []
@@ -102,7 +86,7 @@ def _make(compiler: Compiler, header: str, given_flags: Sequence[str], folder: P
     source = INCLUDE_DIR / header.removesuffix(".h") / "support.cc"
     jobs = [
         lambda: compile_one(source, "-o", folder / "support.o"),
-        lambda: compile_one(*timeless, "-x", "c++-header", prelude, "-o", folder / "prelude.h.gch"),
+        lambda: compile_one(*timeless, "-x", "c++-header", prelude, "-o", f"{prelude}.gch"),
     ]
     code, headers = platform.in_threads(jobs, 2)
     words = {word for file in headers for word in _COMMENT_OR_WORD.findall(Path(file).read_bytes())}
