@@ -205,8 +205,7 @@ void run_forward(Operator& op, Call& call) {
 
   // When the kernel cannot be given the caller's arrays, it runs on a copy of the call that holds stand-ins.
   std::optional<Call> copy;
-  const auto stand_ins = [&]() -> Call& { return copy ? *copy : copy.emplace(call); };
-  const auto kernel_call = [&]() -> Call& { return copy ? *copy : call; };
+  const auto stand_ins = [&]() -> Call& { return copy ? *copy : copy.emplace(call); };  // copies at first use
 
   run_step(op, "the call", plan->inputs, [&] {
     const size_t given = call.outputs.size();
@@ -217,7 +216,7 @@ void run_forward(Operator& op, Call& call) {
         stand_ins().outputs[i] = Array::allocate(plan->outputs[i], call.outputs[i].device());
         stand_ins().requests[i] = Request::kWrite;
       } else if (op.honours_requests && overlaps_any(call.outputs[i], call.inputs)) {
-        kernel_call().requests[i] = Request::kInPlace;
+        (copy ? *copy : call).requests[i] = Request::kInPlace;
       }
     }
     for (size_t i = 0; i < call.inputs.size(); ++i) {
@@ -226,8 +225,8 @@ void run_forward(Operator& op, Call& call) {
     }
   });
 
-  run_kernel(op, kernel_call(), *plan);
-  if (!copy) return;
+  if (!copy) return run_kernel(op, call, *plan);
+  run_kernel(op, *copy, *plan);
   call.state = copy->state;
   deliver(call.outputs, copy->outputs, call.requests);
 }

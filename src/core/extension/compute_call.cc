@@ -6,6 +6,7 @@ namespace opsmith::extension {
 
 TensorColumns::TensorColumns(const std::vector<Array>& arrays, bool are_outputs)
     : count(static_cast<int>(arrays.size())) {
+  // The columns lie one after another in a single block, each with room for its widest kind of entry.
   const size_t column_bytes = arrays.size() * kWidestEntry;
   if (arrays.size() > kUsualCount) more_space_.reset(new std::byte[kColumns * column_bytes]);
   std::byte* next = more_space_ ? more_space_.get() : space_;

@@ -221,13 +221,13 @@ def backpropagate(
     Returns the sinks that some gradient reached. The others are given zeros.
     """
     heads = [key for key, _ in head_grads]
-    all_steps, (steps, wanted) = steps, steps_between(steps, sinks, heads)
-    _refuse_use_after_write(all_steps, heads, wanted)
-    gradients = _Gradients(wanted, _direct_sinks(steps, heads, sinks))
+    between, wanted = steps_between(steps, sinks, heads)
+    _refuse_use_after_write(steps, heads, wanted)
+    gradients = _Gradients(wanted, _direct_sinks(between, heads, sinks))
     sums = gradients.sums
     for key, gradient in head_grads:
         gradients.add(key, _core.copy_as(gradient, gradient._stype))
-    for step in reversed(steps):
+    for step in reversed(between):
         if sums.keys().isdisjoint(step.output_keys):
             continue  # the gradient ended inside a Composite
         with in_node(step.node_name):

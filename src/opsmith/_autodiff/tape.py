@@ -66,9 +66,10 @@ def key_of(array: "NDArray") -> Hashable | None:
     """What identifies the array's value in backpropagation, or None if it is a constant."""
     mark = array._mark
     if isinstance(mark, Result):
+        # An array that was overwritten after its backward is a buffer, which now holds something else.
         is_reused = mark.record.step is None and not mark.snapshot.is_current()
         return None if is_reused else mark.key
-    return mark
+    return mark  # a Variable is its own key
 
 
 def is_followed(value: object) -> bool:

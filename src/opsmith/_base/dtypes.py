@@ -15,7 +15,7 @@ CODES = {name: code for code, name in enumerate(_core.DTYPE_NAMES) if name}
 DTYPES: dict[int, type[np.generic]] = {code: np.dtype(name).type for name, code in CODES.items()}
 FLOAT32, FLOAT64, FLOAT16 = CODES["float32"], CODES["float64"], CODES["float16"]
 UINT8, INT32, INT64 = CODES["uint8"], CODES["int32"], CODES["int64"]
-FLOATS = (FLOAT32, FLOAT64, FLOAT16)
+FLOATS = tuple(code for name, code in CODES.items() if "float" in name)
 
 STYPES = ("default", "row_sparse", "csr")
 DENSE, ROW_SPARSE, CSR = range(len(STYPES))

@@ -81,7 +81,9 @@ class Program:
             with in_node(step.node_name):
                 _core.ensure_state(step.op, call)
             step.state = call.state  # backward needs the same one
-            self._calls.append((step, call, self.graph.mutated.intersection(self._reads.get(step, ()))))
+            # What this step's backward reads, and some node may write in the meantime.
+            changing = self.graph.mutated.intersection(self._reads.get(step, ()))
+            self._calls.append((step, call, changing))
 
     def forward(self, training: bool) -> None:
         self._snapshots = None
@@ -93,7 +95,7 @@ class Program:
             except MXNetError:
                 with in_node(step.node_name):  # not around the call, which it would slow down
                     raise
-            for value in changing:  # a later node may write it before this one's backward reads it
+            for value in changing:
                 snapshots[step, value] = _core.Snapshot(self._arrays[value], will_change=True)
         self._snapshots = snapshots | {value: _core.Snapshot(self._arrays[value]) for value in self._watched}
 
