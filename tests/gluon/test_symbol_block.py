@@ -1,6 +1,7 @@
 """SymbolBlock and its parameters."""
 
 import copy
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from typing import ClassVar
 
@@ -172,6 +173,15 @@ def test_initialization_waits_for_the_shapes():
     assert 0.035 < abs(weight).max() <= 0.07
     assert values(block.params["bn_moving_var"].data()) == [1, 1]
     assert values(block.params["fc_bias"].data()) == [0] * 4
+
+
+@pytest.mark.parametrize("style", ["normal", "ones", "uniform", "xavier", "zeros"])
+def test_a_block_that_waits_for_its_shapes_can_be_pickled(style):
+    block = SymbolBlock(classifier(), X)
+    block.initialize(style)
+    twin = pickle.loads(pickle.dumps(block))
+    assert twin(mx.nd.ones((1, 1, 4, 4))).shape == (1, 4)
+    assert values(twin.params["bn_gamma"].data()) == [1, 1]
 
 
 def test_initializers():

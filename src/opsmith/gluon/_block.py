@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Concatenate, NamedTuple, ParamSpec, overload
+from typing import Any, Concatenate, ParamSpec, overload
 
 from cachetools import LRUCache
 
@@ -31,17 +31,21 @@ _TUNING_HINTS = ("static_alloc", "static_shape", "inline_limit", "forward_bulk_s
 _Arguments = ParamSpec("_Arguments")
 
 
-class _Spec(NamedTuple):
-    shape: Shape
-    dtype: int
-
-
-def _spec_of(value: NDArray | Symbol) -> _Spec:
-    if isinstance(value, NDArray):
-        return _Spec(value.shape, value._dtype)
-    graph = value._graph
-    (output,) = graph.outputs
-    return _Spec(infer_shapes(graph, {}).facts[output], infer_dtypes(graph, {}).facts[output])
+def _described(values: Mapping[str, NDArray | Symbol]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The shapes and the dtypes of those for which they are known."""
+    shapes, dtypes = {}, {}
+    for name, value in values.items():
+        shape: Shape
+        if isinstance(value, NDArray):
+            shape, dtype = value.shape, value._dtype
+        else:
+            graph, (output,) = value._graph, value._graph.outputs
+            shape, dtype = infer_shapes(graph, {}).facts[output], infer_dtypes(graph, {}).facts[output]
+        if shape is not None:
+            shapes[name] = shape
+        if dtype != UNKNOWN:
+            dtypes[name] = DTYPES[dtype]
+    return shapes, dtypes
 
 
 def _grouped(symbols: Symbol | Sequence[Symbol]) -> Symbol:
@@ -104,11 +108,10 @@ class SymbolBlock:
         self._backend_is_pending = False
         self._adopt(symbol, params or {})
 
-        declared = dict(zip(self._input_names, map(_spec_of, variables), strict=True))
-        shapes, dtypes = self._infer(declared, is_final=False)
+        specs = self._infer(dict(zip(self._input_names, variables, strict=True)), is_final=False)
         for name, parameter in self._params.items():
             if parameter._array is None:
-                parameter._shape, parameter._dtype = shapes[name], dtypes[name]
+                parameter._shape, parameter._dtype = specs[name]
 
     @staticmethod
     def imports(
@@ -184,24 +187,20 @@ class SymbolBlock:
         states = {name: arrays.pop(name) for name in self._symbol.list_auxiliary_states() if name in arrays}
         save_checkpoint(path, epoch, self._symbol, arrays, states)
 
-    def _infer(self, inputs: Mapping[str, _Spec], is_final: bool) -> tuple[dict[str, Shape], dict[str, int]]:
-        """What the inputs, and the parameters that have values, imply about every variable.
+    def _infer(self, inputs: Mapping[str, NDArray | Symbol], is_final: bool) -> dict[str, tuple[Shape, int]]:
+        """Every variable's shape and dtype, as far as the inputs and the parameters' values imply them.
 
-        If `is_final`, nothing more will be learnt: an unknown shape is an error, and an unknown dtype
-        float32.
+        If `is_final`, nothing more will be learnt: an unknown shape is an error, an unknown dtype float32.
         """
         graph = self._symbol._graph
-        known = {name: _spec_of(p._array) for name, p in self._params.items() if p._array is not None}
-        known |= {name: spec for name, spec in inputs.items() if name in graph.variables}
-        shapes = infer_shapes(graph, {name: shape for name, (shape, _) in known.items() if shape is not None})
-        given_dtypes = {name: DTYPES[dtype] for name, (_, dtype) in known.items() if dtype != UNKNOWN}
-        dtypes = infer_dtypes(graph, given_dtypes, assume_float32=is_final)
+        arrays = {name: p._array for name, p in self._params.items() if p._array is not None}
+        used = {name: value for name, value in inputs.items() if name in graph.variables}
+        known_shapes, known_dtypes = _described({**arrays, **used})
+        shapes = infer_shapes(graph, known_shapes)
+        dtypes = infer_dtypes(graph, known_dtypes, assume_float32=is_final)
         if is_final and shapes.unknown_variables():
             shapes.require_complete()
-        return (
-            {name: shapes.facts[value] for name, value in graph.variables.items()},
-            {name: dtypes.facts[value] for name, value in graph.variables.items()},
-        )
+        return {name: (shapes.facts[value], dtypes.facts[value]) for name, value in graph.variables.items()}
 
     def _complete(
         self, inputs: Mapping[str, NDArray | Symbol]
@@ -210,14 +209,11 @@ class SymbolBlock:
         waiting = [parameter for parameter in self._params.values() if parameter._array is None]
         if lacking := [parameter.name for parameter in waiting if parameter._initializer is None]:
             raise MXNetError(f"there is no value yet for {quoted(lacking)}; load one, or call initialize()")
-        labels = {}
-        if waiting or self._labels:
-            specs = {name: _spec_of(value) for name, value in inputs.items()}
-            shapes, dtypes = self._infer(specs, is_final=True)
+        specs = self._infer(inputs, is_final=True) if waiting or self._labels else {}
+        for parameter in waiting:
             with autograd.pause():
-                for parameter in waiting:
-                    parameter._initialize(shapes[parameter.name] or (), dtypes[parameter.name])
-            labels = {name: zeros(shapes[name] or (), dtype=DTYPES[dtypes[name]]) for name in self._labels}
+                parameter._initialize(*specs[parameter.name])
+        labels = {name: zeros(specs[name][0] or (), dtype=DTYPES[specs[name][1]]) for name in self._labels}
         return {name: parameter.data() for name, parameter in self._params.items()}, labels
 
     # Backends
@@ -278,9 +274,7 @@ class SymbolBlock:
             arrays = parameters | labels | {name: x for name, x in inputs.items() if isinstance(x, NDArray)}
             args = {name: arrays[name] for name in graph.arguments if name in arrays}
             aux = {name: arrays[name] for name in graph.auxiliary_states if name in arrays}
-            specs = {name: _spec_of(value) for name, value in inputs.items() if name not in arrays}
-            shapes = {name: shape for name, (shape, _) in specs.items() if shape is not None}
-            dtypes = {name: DTYPES[dtype] for name, (_, dtype) in specs.items() if dtype != UNKNOWN}
+            shapes, dtypes = _described({name: x for name, x in inputs.items() if name not in arrays})
             symbol = self._symbol.optimize_for(backend, args, aux, cpu(), shapes, dtypes, **options)
 
         # A parameter that the backend replaced becomes a new one, since another block may share the old.

@@ -9,7 +9,7 @@ import numpy as np
 from .._autodiff.backprop import parse_request
 from .._base import _core
 from .._base.dtypes import DTYPES, FLOAT32, UNKNOWN, dtype_code
-from .._base.wording import quoted
+from .._base.wording import explained, quoted
 from ..base import MXNetError
 from ..context import Context, _require_cpu
 from ..ndarray import NDArray, _params, array, save, zeros
@@ -28,7 +28,7 @@ class Parameter:
         self._grad_req = parse_request(grad_req).name
         self._array: NDArray | None = None
         self._initializer: Initializer | None = None  # waiting for the first call to settle the shape
-        # What the graph says, until there is an array.
+        # Those of the array or, until there is one, what the graph says.
         self._shape: tuple[int, ...] | None = None
         self._dtype = UNKNOWN
 
@@ -38,15 +38,11 @@ class Parameter:
     @property
     def shape(self) -> tuple[int, ...] | None:
         """The shape, with 0 for each length that is not known yet. None if not even the rank is."""
-        if self._array is not None:
-            return self._array.shape
         return None if self._shape is None else tuple(max(length, 0) for length in self._shape)
 
     @property
     def dtype(self) -> type[np.generic]:
         """The type of the elements."""
-        if self._array is not None:
-            return self._array.dtype
         return DTYPES[FLOAT32 if self._dtype == UNKNOWN else self._dtype]
 
     @property
@@ -90,12 +86,11 @@ class Parameter:
     def set_data(self, data: Any) -> None:
         """Copy values into the parameter, converting them to its dtype."""
         self._check_shape(np.shape(data))
-        keeps_its_dtype = isinstance(data, NDArray) and self._array is None and self._dtype == UNKNOWN
+        keeps_its_dtype = isinstance(data, NDArray) and self._dtype == UNKNOWN
         self._take(array(data, dtype=None if keeps_its_dtype else self.dtype).detach())
 
     def _check_shape(self, shape: tuple[int, ...]) -> None:
-        needed = self._shape if self._array is None else self._array.shape
-        if needed is None:
+        if (needed := self._shape) is None:
             return
         lengths_fit = all(length in (UNKNOWN, given) for length, given in zip(needed, shape, strict=False))
         if len(needed) != len(shape) or not lengths_fit:
@@ -107,12 +102,12 @@ class Parameter:
         if old is not None and old.writable and (old._summary, old.stype) == (values._summary, values.stype):
             _core.assign(old, values)
         else:
-            self._array = values
+            self._array, self._shape, self._dtype = values, values.shape, values._dtype
         self._initializer = None
 
-    def _initialize(self, shape: tuple[int, ...], dtype: int) -> None:
+    def _initialize(self, shape: tuple[int, ...] | None, dtype: int) -> None:
         assert self._initializer is not None
-        values = zeros(shape, dtype=DTYPES[dtype])
+        values = zeros(shape or (), dtype=DTYPES[dtype])
         self._initializer(self.name, values)
         self._take(values)
 
@@ -165,14 +160,12 @@ class ParameterDict(Mapping[str, Parameter]):
         ``verbose`` has no effect.
         """
         _require_cpu(ctx, "a block runs")
+        initializer = _initializers.choose(init)
         for parameter in self.values():
-            initializer, values = _initializers.choose(init, parameter.name), parameter._array
-            if values is not None and not force_reinit:
+            if parameter._array is not None and not force_reinit:
                 continue
             parameter._initializer = initializer
-            if values is not None:
-                parameter._initialize(values.shape, values._dtype)
-            elif parameter._shape is not None and UNKNOWN not in parameter._shape:
+            if parameter._shape is not None and UNKNOWN not in parameter._shape:
                 parameter._initialize(parameter._shape, dtype_code(parameter.dtype))
 
     def load(
@@ -193,7 +186,7 @@ class ParameterDict(Mapping[str, Parameter]):
         missing = [name for name in self if name not in saved]
         extra = [name for name in saved if name not in self and name not in self._unused]
         found = [name for name in self if name in saved]
-        try:
+        with explained(f"{os.fspath(filename)} does not fit the model: "):
             if missing and not allow_missing:
                 raise MXNetError(
                     f"it has no array for {quoted(missing)}; "
@@ -203,8 +196,6 @@ class ParameterDict(Mapping[str, Parameter]):
                 raise MXNetError(f"the model has no parameter {quoted(extra)}; pass ignore_extra=True")
             for name in found:
                 self[name]._check_shape(saved[name].shape)
-        except MXNetError as error:
-            raise MXNetError(f"{os.fspath(filename)} does not fit the model: {error}") from None
         for name in found:
             self[name]._take(saved[name])
 
