@@ -6,7 +6,8 @@ that are not NDArrays are converted to ``dtype``. ``rtol``, ``atol`` and ``equal
 :func:`assert_almost_equal`.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -90,11 +91,6 @@ def _numpy(value: Any) -> _Array:
     return value.asnumpy() if isinstance(value, NDArray) else np.asarray(value)
 
 
-def _tolerances(a: _Array, b: _Array, rtol: float | None, atol: float | None) -> tuple[float, float]:
-    coarsest = min((array.itemsize for array in (a, b) if array.dtype.kind == "f"), default=0)
-    return _RTOL.get(coarsest, 0) if rtol is None else rtol, _ATOL.get(coarsest, 0) if atol is None else atol
-
-
 def same(a: Any, b: Any) -> bool:
     """Whether two arrays have one shape and exactly equal values."""
     return np.array_equal(_numpy(a), _numpy(b))
@@ -119,7 +115,9 @@ def assert_almost_equal(
     A failure calls the arrays by their ``names``, and lists the first ``mismatches[0]`` places that differ.
     """
     a, b = _numpy(a), _numpy(b)
-    rtol, atol = _tolerances(a, b, rtol, atol)
+    coarsest = min((array.itemsize for array in (a, b) if array.dtype.kind == "f"), default=0)
+    rtol = _RTOL.get(coarsest, 0) if rtol is None else rtol
+    atol = _ATOL.get(coarsest, 0) if atol is None else atol
     shape_message = f"{names[0]} has shape {a.shape}, and {names[1]} has shape {b.shape}"
     if not use_broadcast and a.shape != b.shape:
         raise AssertionError(shape_message)
@@ -173,24 +171,17 @@ def _per_output(role: str, values: _Values | None, sym: Symbol) -> list[Any]:
     return list(values)
 
 
-def _arrays(
-    role: str, values: _Values | None, names: Sequence[str], ctx: Context | None, dtype: Any
-) -> dict[str, NDArray]:
-    """As in MXNet, an NDArray is used as it is. Others get `dtype`, or keep theirs if that is "asnumpy"."""
-    arrays = _named(role, values, names)
-    for name, value in arrays.items():
-        if not isinstance(value, NDArray):
-            arrays[name] = ndarray.array(value, ctx, _numpy(value).dtype if dtype == "asnumpy" else dtype)
-    return arrays
-
-
 def _inputs(
     sym: Symbol, location: _Values, aux_states: _Values | None, ctx: Context | None, dtype: Any
 ) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
-    return (
-        _arrays("location", location, sym.list_arguments(), ctx, dtype),
-        _arrays("aux_states", aux_states, sym.list_auxiliary_states(), ctx, dtype),
-    )
+    """As in MXNet, an NDArray is used as it is. Others get `dtype`, or keep theirs if that is "asnumpy"."""
+    args = _named("location", location, sym.list_arguments())
+    aux = _named("aux_states", aux_states, sym.list_auxiliary_states())
+    for arrays in (args, aux):
+        for name, value in arrays.items():
+            if not isinstance(value, NDArray):
+                arrays[name] = ndarray.array(value, ctx, _numpy(value).dtype if dtype == "asnumpy" else dtype)
+    return args, aux
 
 
 def check_symbolic_forward(
@@ -294,66 +285,49 @@ def check_numeric_gradient(
         raise ValueError("there is no argument whose gradient could be checked")
     requests = dict(grad_nodes) if isinstance(grad_nodes, Mapping) else dict.fromkeys(grad_nodes, "write")
 
-    probe = _Probe(sym, args, aux, ctx, use_forward_train)
-    numeric = {name: probe.gradient(name, numeric_eps) for name in _named("grad_nodes", requests, list(args))}
+    states = {name: array.copy() for name, array in aux.items()}
+    executor = sym.bind(ctx, {name: array.copy() for name, array in args.items()}, aux_states=states)
+    # What is differentiated is one number, a randomly weighted sum of the outputs.
+    generator = np.random.default_rng(0)
+    weights = [generator.uniform(0.1, 1.1, out.shape).astype(out.dtype) for out in executor.outputs]
+    device = executor.outputs[0]._device
+    random_states, fingerprint = _core.save_random_states(device), _core.random_fingerprint(device)
+
+    def reset() -> None:
+        """Make the next run start as the first did, with the same auxiliary states and random draws."""
+        executor.copy_params_from({}, aux)
+        if _core.random_fingerprint(device) != fingerprint:
+            _core.restore_random_states(device, random_states)
+
+    def outputs_at(name: str, values: _Array) -> _Array:
+        reset()
+        return _joined(executor.forward(use_forward_train, **{name: values}))
+
+    numeric = {}
+    for name in _named("grad_nodes", requests, list(args)):
+        centre = args[name].asnumpy()
+        numeric[name] = _differences(partial(outputs_at, name), _joined(weights), centre, numeric_eps)
+        executor.arg_dict[name][...] = centre
     if atol is None and all(args[name].dtype is np.float64 for name in requests):
         atol = 1e-8
-    probe.reset()
-    check_symbolic_backward(
-        sym, args, probe.weights, numeric, rtol, atol, probe.aux, requests, ctx, grad_stype_dict
-    )
+    reset()
+    check_symbolic_backward(sym, args, weights, numeric, rtol, atol, states, requests, ctx, grad_stype_dict)
 
 
-class _Probe:
-    """Turns a symbol's outputs into one number, a randomly weighted sum, and sees how that number moves."""
+def _joined(arrays: Sequence[Any]) -> _Array:
+    return np.concatenate([_numpy(array).ravel() for array in arrays], dtype=np.float64)
 
-    def __init__(
-        self,
-        sym: Symbol,
-        args: Mapping[str, NDArray],
-        aux: Mapping[str, NDArray],
-        ctx: Context | None,
-        training: bool,
-    ) -> None:
-        self._initial_aux = aux
-        self.aux = {name: array.copy() for name, array in aux.items()}
-        self._executor = sym.bind(
-            ctx, {name: array.copy() for name, array in args.items()}, aux_states=self.aux
-        )
-        self._training = training
-        self._device = self._executor.outputs[0]._device
-        self._random_states = _core.save_random_states(self._device)
-        self._fingerprint = _core.random_fingerprint(self._device)
-        generator = np.random.default_rng(0)
-        self.weights = [
-            generator.uniform(0.1, 1.1, out.shape).astype(out.dtype) for out in self._executor.outputs
-        ]
 
-    def reset(self) -> None:
-        """Make the next run start as the first did, with the same auxiliary states and random draws."""
-        for name, array in self._initial_aux.items():
-            array.copyto(self.aux[name])
-        if _core.random_fingerprint(self._device) != self._fingerprint:
-            _core.restore_random_states(self._device, self._random_states)
-
-    def _outputs_at(self, name: str, values: _Array) -> list[_Array]:
-        self.reset()
-        return [
-            out.asnumpy().astype(np.float64)
-            for out in self._executor.forward(self._training, **{name: values})
-        ]
-
-    def gradient(self, name: str, step: float | None) -> _Array:
-        centre = self._executor.arg_dict[name].asnumpy()
-        half_step = (step or _STEP[centre.itemsize]) / 2
-        gradient = np.empty(centre.shape)
-        for index in np.ndindex(centre.shape):
-            above, below = centre.copy(), centre.copy()
-            above[index] += half_step
-            below[index] -= half_step
-            highs, lows = self._outputs_at(name, above), self._outputs_at(name, below)
-            changes = zip(highs, lows, self.weights, strict=True)
-            rise = sum(np.sum((high - low) * weight) for high, low, weight in changes)
-            gradient[index] = rise / (float(above[index]) - float(below[index]))  # the step as it was rounded
-        self._executor.arg_dict[name][...] = centre
-        return gradient
+def _differences(
+    function: Callable[[_Array], _Array], weights: _Array, centre: _Array, step: float | None
+) -> _Array:
+    """The gradient of the weighted sum of the function's results."""
+    half_step = (step or _STEP[centre.itemsize]) / 2
+    gradient = np.empty(centre.shape)
+    for index in np.ndindex(centre.shape):
+        above, below = centre.copy(), centre.copy()
+        above[index] += half_step
+        below[index] -= half_step
+        rise = np.sum((function(above) - function(below)) * weights)
+        gradient[index] = rise / (float(above[index]) - float(below[index]))  # the step as it was rounded
+    return gradient
