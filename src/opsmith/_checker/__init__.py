@@ -70,7 +70,9 @@ def make_job(op: object, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> 
     if inputs and not shapes:
         arrays, stypes = zip(*(_as_values(definition, value) for value in inputs), strict=True)
         case = Case(arrays, stypes, "the given values")
-    return Job(definition.name, packed, attributes, shapes, case, worker.pack_registry())
+    return Job(
+        definition.name, packed, attributes, case.shapes if case else shapes, case, worker.pack_registry()
+    )
 
 
 def _with_named_inputs(

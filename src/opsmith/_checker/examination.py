@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 
-from .._base.dtypes import FLOAT16, FLOAT64, FLOATS, dtype_name
+from .._base.dtypes import FLOAT32, FLOAT64, dtype_name
 from .._base.wording import listed
 from . import dtypes, gradient, history, memory, requests, worker
 from .attributes import other_values
@@ -34,7 +34,7 @@ SLOW_SECONDS = 0.05  # for one forward on a few hundred elements; a large input 
 def examine(child: Child, job: Job) -> Report:
     ledger = Ledger(job.name, job.attributes)
     try:
-        _Examination(child, job, ledger).run()
+        _Examination(Session(child, job, ledger)).run()
     except GiveUp as reason:
         ledger.obstacle = str(reason)
     report = ledger.report()
@@ -43,47 +43,39 @@ def examine(child: Child, job: Job) -> Report:
     return report
 
 
-def _shows(outcome: Outcome, mistakes: tuple[Mistake, ...]) -> bool:
-    return any(symptom.mistake in mistakes for symptom in outcome.symptoms)
-
-
 def _size(case: Case) -> int:
     return sum(array.size for array in case.arrays)
 
 
 def _may_be_misalignment(outcome: Outcome) -> bool:
     """A kernel that rounds its workspace's address up overruns it only if the address was odd."""
-    overruns = any(s.mistake is Mistake.WORKSPACE_OVERRUN and s.is_write for s in outcome.symptoms)
+    overruns = any(symptom.is_write for symptom in outcome.showing(Mistake.WORKSPACE_OVERRUN))
     return bool(outcome.fatal_step or outcome.errors or overruns)
 
 
 class _Examination:
     """First finds one case that works, the model. Then varies its dtypes, shapes, values and attributes."""
 
-    def __init__(self, child: Child, job: Job, ledger: Ledger) -> None:
-        self._child, self._job, self._ledger = child, job, ledger
-        session = self._session = Session(child, job, ledger)
-        self._finder = InputFinder(session, ledger)
-        self._with_backward = True
+    def __init__(self, session: Session) -> None:
+        self._session, self._job, self._ledger = session, session.job, session.ledger
+        self._finder = InputFinder(session)
+        self._with_backward = session.facts.has_backward
         self._placement = Placement.AT_END
         self._domain = USUAL_DOMAIN
         self._sound: dict[str, list[Case]] = {"forward": [], "backward": []}  # with results to compare
         self._errors: dict[str, dict[str, str]] = {"forward": {}, "backward": {}}  # by step and inputs
-        if not session.facts.has_backward:
-            self._drop_backward()
+        if not self._with_backward:
+            self._ledger.skipped["gradient"] = NO_BACKWARD
 
     def run(self) -> None:
         job, finder = self._job, self._finder
-        if job.case and len(job.case.arrays) != self._session.facts.input_count:
-            finder.refuse_count(len(job.case.arrays))
-        given = job.case.shapes if job.case else job.shapes
-        shape_lists = finder.given(given) if given else finder.small()
+        shape_lists = finder.given() if job.shapes else finder.small()
         accepted = finder.dtypes(job.case.dtypes if job.case else None)
         try:
             model = self._first_working_case(shape_lists, accepted)
             if model is not None:
                 trusted = self._examine_dtypes(model, accepted)
-                self._examine_shapes(model, shape_lists, trusted, vary=not given)
+                self._examine_shapes(model, shape_lists, trusted)
                 self._examine_special_points()
                 self._examine_history({})
         finally:
@@ -96,10 +88,9 @@ class _Examination:
         is_alike = len(model.arrays) == self._session.facts.input_count
         if self._job.case and not is_alike:
             return False
-        shape_lists = self._finder.like(model.shapes, is_fixed=bool(self._job.case or self._job.shapes))
-        case = self._first_working_case(
-            shape_lists, self._finder.dtypes(model.dtypes if is_alike else None)[:1]
-        )
+        shape_lists = self._finder.like(model.shapes)
+        accepted = self._finder.dtypes(model.dtypes if is_alike else None)
+        case = self._first_working_case(shape_lists, accepted[:1])
         if case is not None:
             self._examine_case(case)
             self._examine_special_points()
@@ -109,47 +100,39 @@ class _Examination:
 
     # Choosing inputs
 
-    def _storage_types(self, shapes: Shapes, codes: Codes) -> list[Codes]:
-        return self._finder.storage_types(shapes, codes, self._job.case.stypes if self._job.case else None)
-
     def _first_working_case(self, shape_lists: list[Shapes], accepted: list[Codes]) -> Case | None:
         """Inputs on which forward returns, with finite results if there are any such."""
         for shapes in shape_lists:
             for codes in accepted[:1] if self._job.case else accepted:
-                stypes = self._storage_types(shapes, codes)
-                case, has_crashed = self._try_values(shapes, codes, stypes[0]) if stypes else (None, False)
-                if case is not None:
-                    return case
-                if has_crashed:
-                    break
+                if stypes := self._finder.storage_types(shapes, codes):
+                    if case := self._try_values(shapes, codes, stypes[0]):
+                        return case
+                    if self._session.has_crashed:
+                        break
         if not self._ledger.tried:
             self._finder.give_up()
         return None
 
-    def _try_values(self, shapes: Shapes, codes: Codes, stypes: Codes) -> tuple[Case | None, bool]:
-        """A case from the first domain that suits the operator, if any does, and whether forward crashed."""
-        working = []
+    def _try_values(self, shapes: Shapes, codes: Codes, stypes: Codes) -> Case | None:
+        """A case from the first domain that suits the operator, if any does and forward does not crash."""
+        best = None
         for domain in [USUAL_DOMAIN] if self._job.case else DOMAINS:
             case = self._job.case or made_up(shapes, codes, stypes, domain)
             trial = self._session.run(worker.try_forward, case)
             if "no kernel for the CPU" in trial.errors.get("forward", ""):
                 raise GiveUp("the operator has no kernel for the CPU, and only that can be checked")
-            if not isinstance(trial, worker.Trial):
-                if trial.fatal_step or domain == USUAL_DOMAIN:
-                    self._record(trial, case)
+            if isinstance(trial, worker.Trial):
+                if best is None or trial.is_finite:
+                    best, self._domain = case, domain
+                if trial.is_finite:
+                    break
+            elif trial.fatal_step or domain == USUAL_DOMAIN:
+                self._record(trial, case)
                 if trial.fatal_step:
-                    return None, True
-            elif trial.is_finite:
-                working = [(case, domain)]
-                break
-            else:
-                working.append((case, domain))
-        if not working:
-            return None, False
-        case, self._domain = working[0]
-        if self._domain != USUAL_DOMAIN:  # it was right to refuse the others
+                    return None
+        if best and self._domain != USUAL_DOMAIN:  # it was right to refuse the others
             self._errors["forward"].pop(str(made_up(shapes, codes, stypes, USUAL_DOMAIN)), None)
-        return case, False
+        return best
 
     def _like(self, model: Case, codes: Codes) -> Case:
         """The model, with other dtypes."""
@@ -160,10 +143,6 @@ class _Examination:
         return made_up(model.shapes, codes, model.stypes, self._domain)
 
     # Experiments
-
-    def _drop_backward(self) -> None:
-        self._with_backward = False
-        self._ledger.skipped["gradient"] = NO_BACKWARD
 
     def _record(self, outcome: Outcome, case: Case) -> None:
         self._ledger.record(outcome, str(case))
@@ -181,10 +160,10 @@ class _Examination:
             outcome = self._session.run(memory.compare_runs, case, with_backward)
             outcome.skipped["gradient"] = "backward did not return"
         if outcome.errors.get("backward") == NO_BACKWARD:  # for a state, only a call can tell
-            del outcome.errors["backward"]
-            self._drop_backward()
+            self._ledger.skipped["gradient"] = outcome.errors.pop("backward")
+            with_backward = self._with_backward = False
         if not outcome.fatal_step and set(outcome.errors) <= {"backward"}:
-            guarded = self._probe_ends(case, with_backward and self._with_backward and not outcome.errors)
+            guarded = self._probe_ends(case, with_backward and not outcome.errors)
             outcome.symptoms[:0] = guarded.symptoms
             outcome.covered |= guarded.covered
         outcome.symptoms += earlier
@@ -208,7 +187,7 @@ class _Examination:
 
     def _examine_results(self, case: Case, memory_outcome: Outcome) -> None:
         """The gradient and the requests, if the results are sound enough to be compared."""
-        if _shows(memory_outcome, _SPOILERS):
+        if memory_outcome.showing(*_SPOILERS):
             for check in ("gradient", "requests"):
                 self._ledger.skipped.setdefault(check, "it needs complete and repeatable results")
             return
@@ -241,15 +220,14 @@ class _Examination:
 
         working = [codes for codes, outcome in outcomes.items() if outcome.has_finished("forward")]
         trusted = [main, *(codes for codes in working if codes != main and codes[0] == FLOAT64)]
-        misread: dict[Codes, Symptom] = {}
-        for codes in outcomes:
-            if codes == main:
-                continue
-            if symptom := self._judge_dtype(cases[codes], outcomes[codes], outcomes[main], trusted):
-                misread[codes] = symptom
+        misread = {
+            codes: sign
+            for codes, outcome in outcomes.items()
+            if codes != main and (sign := self._judge_dtype(cases[codes], outcome, outcomes[main], trusted))
+        }
         if misread:
             self._report_misreading(misread, cases, main)
-        elif len(outcomes) > 1 and _shows(outcomes[main], _SPOILERS):
+        elif len(outcomes) > 1 and outcomes[main].showing(*_SPOILERS):
             self._ledger.skipped["dtypes"] = "it needs complete and repeatable results"
         elif not main:
             self._ledger.skipped["dtypes"] = "the operator has no inputs"
@@ -262,29 +240,28 @@ class _Examination:
         """The first, unless it is the one that is misread, by a kernel written for doubles."""
         first = next(iter(cases))
         wide = next((codes for codes in cases if codes[:1] == (FLOAT64,)), first)
-        is_suspect = _shows(outcomes[first], (Mistake.OVERRUN,)) and not outcomes[first].fatal_step
+        is_suspect = outcomes[first].showing(Mistake.OVERRUN) and not outcomes[first].fatal_step
         if not is_suspect or outcomes[wide].symptoms or outcomes[wide].errors:
             return first
         comparison = self._session.run(dtypes.compare_dtypes, cases[first], [wide], False)
-        return wide if _shows(comparison, (Mistake.MISREAD,)) else first
+        return wide if comparison.showing(Mistake.MISREAD) else first
 
     def _judge_dtype(
         self, case: Case, outcome: Outcome, main: Outcome, trusted: list[Codes]
     ) -> Symptom | None:
         """The sign that this dtype is misread. Anything else that it shows is recorded as it is."""
         known = {symptom.key for symptom in main.symptoms}
-        signs = [s for s in outcome.symptoms if s.mistake in _SIGNS_OF_MISREADING and s.key not in known]
-        if signs:
+        if signs := [sign for sign in outcome.showing(*_SIGNS_OF_MISREADING) if sign.key not in known]:
             self._ledger.tried.append(str(case))
             return signs[0]
         self._record(outcome, case)
-        if not outcome.has_finished("forward") or _shows(main, _SPOILERS):
+        if not outcome.has_finished("forward") or main.showing(*_SPOILERS):
             return None
         has_backward = outcome.has_finished("backward") and main.has_finished("backward")
         comparison = self._session.run(dtypes.compare_dtypes, case, trusted, has_backward, may_crash=True)
-        if sign := next((s for s in comparison.symptoms if s.mistake is Mistake.MISREAD), None):
-            return sign
-        if case.dtypes[0] in FLOATS and case.dtypes[0] != FLOAT16:  # too coarse to add anything
+        if signs := comparison.showing(Mistake.MISREAD):
+            return signs[0]
+        if case.dtypes[0] in (FLOAT32, FLOAT64):  # float16 is too coarse to add anything
             self._examine_results(case, outcome)
         return None
 
@@ -301,13 +278,11 @@ class _Examination:
         )
         self._ledger.add(sign._replace(mistake=Mistake.MISREAD, what=what), str(cases[codes]))
 
-    def _examine_shapes(
-        self, model: Case, shape_lists: list[Shapes], trusted: list[Codes], vary: bool
-    ) -> None:
+    def _examine_shapes(self, model: Case, shape_lists: list[Shapes], trusted: list[Codes]) -> None:
         """Outside training, then with wider values, other shapes, sparse inputs, and awkward sizes."""
 
         def examine_with(shapes: Shapes, codes: Codes, domain: str = self._domain) -> None:
-            for stypes in self._storage_types(shapes, codes)[:1]:
+            for stypes in self._finder.storage_types(shapes, codes)[:1]:
                 self._examine_case(made_up(shapes, codes, stypes, domain))
 
         main = trusted[0]
@@ -320,10 +295,10 @@ class _Examination:
             if shapes != model.shapes:
                 examine_with(shapes, main)
         takes_zeros = self._domain == USUAL_DOMAIN or any(model.stypes)
-        for stypes in self._storage_types(model.shapes, main) if takes_zeros else ():
+        for stypes in self._finder.storage_types(model.shapes, main) if takes_zeros else ():
             if stypes != model.stypes and not self._session.facts.mutates_first_input:
                 self._examine_case(made_up(model.shapes, main, stypes, self._domain))
-        if not vary or not model.shapes:
+        if self._job.shapes or not model.shapes:
             return
 
         for shapes in self._finder.awkward(model.shapes[0]):
@@ -372,9 +347,10 @@ class _Examination:
             self._ledger.chosen = ", ".join(f"{name}={text}" for name, text in chosen.items())
             job = replace(self._job, attributes=self._job.attributes | chosen)
             with suppress(GiveUp):
-                if _Examination(self._child, job, self._ledger).run_briefly(model, defaults):
+                session = Session(self._session.child, job, self._ledger)
+                if _Examination(session).run_briefly(model, defaults):
                     return True
-            return not self._child.is_running  # a crash is no refusal
+            return self._session.has_crashed  # a crash is no refusal
 
         together: dict[str, str] = {}
         for attribute in self._session.facts.defaults:

@@ -38,21 +38,18 @@ class _Differences:
         self._rig, self._case = rig, case
         self._floats = [index for index, grad in enumerate(output_grads) if grad.dtype.kind == "f"]
         self._weights = self._joined(output_grads)
-        self._centre = self._evaluate(case)
+        self._centre = self._joined(rig.outputs(case))
         self._precision = min(a.itemsize for a in (*case.arrays, *output_grads) if a.dtype.kind == "f")
         self.has_met_pole = not np.isfinite(self._centre).all()  # where no gradient need be finite
 
     def _joined(self, arrays: list[Array]) -> Array:
         return np.concatenate([arrays[index].ravel() for index in self._floats], dtype=np.float64)
 
-    def _evaluate(self, case: Case) -> Array:
-        return self._joined(self._rig.outputs(case))
-
     def _move(self, index: int, flat: int, step: float) -> tuple[float, Array]:
         values = self._case.arrays[index].copy()
         values.flat[flat] += step
         try:
-            outputs = self._evaluate(self._case.with_array(index, values))
+            outputs = self._joined(self._rig.outputs(self._case.with_array(index, values)))
         except MXNetError:
             outputs = np.full_like(self._centre, np.inf)
         change = np.where(differing(outputs, self._centre), self._weights * (outputs - self._centre), 0)
@@ -91,7 +88,7 @@ def _elements(values: Array, gradient: Array, is_sparse: bool, sample: int | Non
 
 def _gradients(rig: Rig, case: Case, seed: int) -> tuple[list[Array], list[Array]]:
     """Random gradients for the outputs, and what backward makes of them for the inputs."""
-    call = rig.prepare_backward(rig.forward(rig.prepare(case)), seed)
+    call = rig.prepare_backward(rig.forward(rig.prepare(case)), seed=seed)
     output_grads = list(map(to_numpy, call.output_grads))
     return output_grads, list(map(to_numpy, rig.backward(call).input_grads))
 

@@ -5,7 +5,6 @@ from .mistakes import CHECKS, Mistake, Outcome, Symptom
 from .report import Check, Finding, Report
 
 _IN_BOTH_STEPS = ("completion", "bounds", "outputs", "inputs", "repeatability", "requests")
-_FORMULA = (Mistake.GRADIENT, Mistake.GRADIENT_FACTOR, Mistake.CHAIN_RULE, Mistake.NOT_FINITE)
 _CHOSEN_CAUSE = (
     "The checker chose {}; pass that to see it again. Perhaps one step forgets an attribute, or the "
     "operator ought to refuse the value. "
@@ -18,7 +17,6 @@ class Ledger:
     def __init__(self, name: str, attributes: dict[str, str]) -> None:
         self._name, self._attributes = name, attributes
         self._findings: dict[tuple[Mistake, str, str], Finding] = {}
-        self._located: set[tuple[Mistake, str, str]] = set()  # the findings that name a place in the source
         self._is_measured: dict[str, bool] = {}  # each input's gradient, in any experiment
         self.covered: set[tuple[str, str]] = set()  # these two are as in an Outcome
         self.skipped: dict[str, str] = {}
@@ -30,11 +28,9 @@ class Ledger:
 
     def add(self, symptom: Symptom, inputs: str) -> None:
         """Small inputs come first, so the first sight of a mistake is the easiest to follow."""
-        is_better = symptom.location and symptom.key not in self._located
-        if symptom.key in self._findings and not is_better:
-            return
-        if symptom.location:
-            self._located.add(symptom.key)
+        earlier = self._findings.get(symptom.key)
+        if earlier and not (symptom.location and earlier.where == symptom.step):
+            return  # a later sight is better only if it is the first to name a place in the source
         where = ", ".join(filter(None, (symptom.step, symptom.location)))
         mistake = symptom.mistake
         cause = (_CHOSEN_CAUSE.format(self.chosen) if self.chosen else "") + mistake.cause
@@ -45,11 +41,7 @@ class Ledger:
 
     def record(self, outcome: Outcome, inputs: str) -> None:
         for symptom in outcome.symptoms:
-            # A wrong formula is reported once, whichever of its causes each experiment suggests.
-            if symptom.mistake not in _FORMULA or not any(
-                (mistake, symptom.step, symptom.subject) in self._findings for mistake in _FORMULA
-            ):
-                self.add(symptom, inputs)
+            self.add(symptom, inputs)
         self.covered |= outcome.covered
         self.skipped = outcome.skipped | self.skipped
         for label, could_tell in outcome.measured.items():

@@ -135,6 +135,10 @@ class Mistake(Enum):
         self.cause = cause
 
 
+# A wrong formula is one mistake, whichever of these causes each experiment suggests.
+_WRONG_FORMULAS = (Mistake.GRADIENT_FACTOR, Mistake.CHAIN_RULE, Mistake.NOT_FINITE)
+
+
 class Symptom(NamedTuple):
     """A finding, before the inputs are added to it."""
 
@@ -147,7 +151,7 @@ class Symptom(NamedTuple):
 
     @property
     def key(self) -> tuple[Mistake, str, str]:
-        return self.mistake, self.step, self.subject
+        return Mistake.GRADIENT if self.mistake in _WRONG_FORMULAS else self.mistake, self.step, self.subject
 
 
 @dataclass
@@ -166,6 +170,9 @@ class Outcome:
 
     def cover(self, step: str, *checks: str) -> None:
         self.covered |= {(check, step) for check in checks}
+
+    def showing(self, *mistakes: Mistake) -> list[Symptom]:
+        return [symptom for symptom in self.symptoms if symptom.mistake in mistakes]
 
     def has_finished(self, step: str) -> bool:
         return ("completion", step) in self.covered

@@ -24,18 +24,15 @@ def _prefilled(written: Sequence[Array]) -> list[NDArray]:
     return [to_runtime(np.full_like(values, HELD)) for values in written]
 
 
-def _compare_sums(
-    rig: Rig, step: str, role: str, written: Sequence[Array], sums: Sequence[NDArray]
-) -> Iterator[Symptom]:
-    for index, (values, got) in enumerate(zip(written, map(to_numpy, sums), strict=True)):
-        wrong = _far_apart(got, values + values.dtype.type(HELD))
-        if wrong.any():
-            at, label = position(wrong), f"{role} {index}"
-            what = (
-                f"{step.capitalize()} ignores a request to add to {rig.title(label)}. Element "
-                f"{list(at)} held {HELD}, and adding {values[at]:.6g} left {got[at]:.6g}."
-            )
-            yield Symptom(Mistake.ADD_IGNORED, step, label, what)
+def _compare_sum(rig: Rig, step: str, label: str, added: Array, total: NDArray) -> Iterator[Symptom]:
+    got = to_numpy(total)
+    if (wrong := _far_apart(got, added + added.dtype.type(HELD))).any():
+        at = position(wrong)
+        what = (
+            f"{step.capitalize()} ignores a request to add to {rig.title(label)}. Element "
+            f"{list(at)} held {HELD}, and adding {added[at]:.6g} left {got[at]:.6g}."
+        )
+        yield Symptom(Mistake.ADD_IGNORED, step, label, what)
 
 
 def _compare_in_place(rig: Rig, case: Case, outputs: Sequence[Array]) -> Iterator[Symptom]:
@@ -61,32 +58,18 @@ def try_requests(rig: Rig, case: Case, with_backward: bool) -> Outcome:
     outcome = Outcome()
     forward = rig.forward(rig.prepare(case))
     outputs = list(map(to_numpy, forward.outputs))
-    requests: list[int] = [Request.add] * len(outputs)
-    adding = _core.Call(
-        rig.prepare(case).inputs, _prefilled(outputs), requests=requests, training=case.training
-    )
-    outcome.symptoms += _compare_sums(rig, "forward", "output", outputs, rig.forward(adding).outputs)
+    sums = rig.forward(rig.prepare(case, _prefilled(outputs), [Request.add] * len(outputs))).outputs
+    for index, output in enumerate(outputs):
+        outcome.symptoms += _compare_sum(rig, "forward", f"output {index}", output, sums[index])
     outcome.symptoms += _compare_in_place(rig, case, outputs)
     outcome.cover("forward", "requests")
     if not with_backward:
         return outcome
 
-    plain = rig.backward(rig.prepare_backward(forward))
-    gradients = list(map(to_numpy, plain.input_grads))
+    gradients = list(map(to_numpy, rig.backward(rig.prepare_backward(forward)).input_grads))
     # One at a time, which also shows a kernel that follows the first request for all of its gradients.
-    for index in range(len(gradients)):
-        requests = plain.requests
-        requests[index] = Request.add
-        adding = _core.Call(
-            plain.inputs,
-            plain.outputs,
-            plain.output_grads,
-            _prefilled(gradients),
-            requests,
-            plain.state,
-            case.training,
-        )
-        symptoms = _compare_sums(rig, "backward", "input_grad", gradients, rig.backward(adding).input_grads)
-        outcome.symptoms += [symptom for symptom in symptoms if symptom.subject == f"input_grad {index}"]
+    for index, gradient in enumerate(gradients):
+        sums = rig.backward(rig.prepare_backward(forward, _prefilled(gradients), add_to=index)).input_grads
+        outcome.symptoms += _compare_sum(rig, "backward", f"input_grad {index}", gradient, sums[index])
     outcome.cover("backward", "requests")
     return outcome

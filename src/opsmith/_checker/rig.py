@@ -54,14 +54,14 @@ def differing(first: Array, second: Array) -> Array:
     return np.asarray(first.view(bits) != second.view(bits))
 
 
-def output_gradients(outputs: Sequence[NDArray], seed: int = 1) -> list[Array]:
+def output_gradients(outputs: Sequence[NDArray], seed: int) -> list[NDArray]:
     """Uneven, and never near zero: ones would hide a backward that forgets to multiply by them."""
     generator = np.random.default_rng(seed)
     gradients = []
     for output in outputs:
         is_float = np.dtype(output.dtype).kind == "f"
         values = generator.integers(32, 96, output.shape) / 64 * generator.choice([-1, 1], output.shape)
-        gradients.append(np.asarray(values if is_float else np.ceil(np.abs(values))).astype(output.dtype))
+        gradients.append(to_runtime(np.array(values if is_float else np.ceil(np.abs(values)), output.dtype)))
     return gradients
 
 
@@ -85,7 +85,6 @@ class Rig:
         self._steps = count()
         self.step = "loading"
         self._seeded_fingerprint: int | None = None
-        self.arrange()
 
     def announce(self, step: str, inputs: str = "") -> None:
         """Leave word of what comes next, for the parent to read if nothing more is heard."""
@@ -113,10 +112,13 @@ class Rig:
         np.random.seed(0)  # a Python operator may draw from these
         random.seed(0)
 
-    def prepare(self, case: Case) -> _core.Call:
+    def prepare(
+        self, case: Case, outputs: Sequence[NDArray] = (), requests: Sequence[int] = ()
+    ) -> _core.Call:
         """The arguments of a forward. This also resets the seeds."""
         self.seed()
-        return _core.Call(list(map(to_runtime, case.arrays, case.stypes)), training=case.training)
+        inputs = list(map(to_runtime, case.arrays, case.stypes))
+        return _core.Call(inputs, outputs, requests=requests, training=case.training)
 
     def forward(self, call: _core.Call) -> _core.Call:
         self.announce("creating the state")
@@ -128,12 +130,16 @@ class Rig:
     def outputs(self, case: Case) -> list[Array]:
         return list(map(to_numpy, self.forward(self.prepare(case)).outputs))
 
-    def prepare_backward(self, forward: _core.Call, seed: int = 1) -> _core.Call:
+    def prepare_backward(
+        self, forward: _core.Call, held: Sequence[NDArray] = (), add_to: int | None = None, seed: int = 1
+    ) -> _core.Call:
+        """The gradients go into the `held` arrays, if any. That of the input `add_to` is to be added."""
         return _core.Call(
             forward.inputs,
             forward.outputs,
-            list(map(to_runtime, output_gradients(forward.outputs, seed))),
-            requests=[Request.write] * len(forward.inputs),
+            output_gradients(forward.outputs, seed),
+            held,
+            [Request.add if index == add_to else Request.write for index in range(len(forward.inputs))],
             state=forward.state,
             training=forward.training,
         )
@@ -144,15 +150,15 @@ class Rig:
         return call
 
     def run(self, case: Case, with_backward: bool) -> Run:
-        run = Run()
         call = self.prepare(case)
-        self.observe(run, "forward", call)
+        run = self.observe("forward", call)
         if with_backward and not run.errors:
-            self.observe(run, "backward", self.prepare_backward(call))
+            self.observe("backward", self.prepare_backward(call), run)
         return run
 
-    def observe(self, run: Run, step: str, call: _core.Call) -> None:
+    def observe(self, step: str, call: _core.Call, run: Run | None = None) -> Run:
         """Make the call, and note what it wrote, both where it should and where it may only read."""
+        run = run or Run()
         mutable = self.op.mutable_inputs
         read = _labelled("input", call.inputs) | _labelled("output_grad", call.output_grads)
         read |= _labelled("output", call.outputs)  # forward has none yet
@@ -162,7 +168,7 @@ class Rig:
             (self.forward if step == "forward" else self.backward)(call)
         except MXNetError as error:
             run.errors[step] = reason_of(error)
-            return
+            return run
         finally:
             _core.inspect_guard_gaps()
 
@@ -176,6 +182,7 @@ class Rig:
         for label, array in read.items():
             if differing(before[label], after := stored(array)).any():
                 run.changes[step, label] = before[label], after
+        return run
 
     def differences(
         self, step: str, first: Run, second: Run, mistake: Mistake, when: str

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice, product
 from math import prod
+from typing import Any
 
 from .._base import _core
 from .._base.dtypes import CSR, DENSE, DTYPES, FLOAT32, INT32, INT64, ROW_SPARSE, UNKNOWN, dtype_name
@@ -28,8 +29,7 @@ _UNSET = re.compile(r"it left the .* unset|it answered for \d+ outputs")
 class Found(Outcome):
     """The lists of shapes, or of dtypes or storage types, that inference accepted."""
 
-    shapes: list[Shapes] = field(default_factory=list)
-    codes: list[Codes] = field(default_factory=list)
+    accepted: list[Any] = field(default_factory=list)
     refusal: str = ""  # the first
 
     @contextmanager
@@ -56,55 +56,44 @@ def _companions(first: Dims) -> list[Dims]:
     return [guess for guess in dict.fromkeys(guesses) if guess or guess == first]
 
 
-def _guesses(known: Shapes, count: int, is_thorough: bool) -> Iterator[Shapes]:
-    missing = count - len(known)
-    if missing <= 0:
-        return iter([known[:count]])
-    companions = _companions(known[0])
-    if is_thorough:
-        return (known + rest for rest in islice(product(companions, repeat=missing), MOST_GUESSES))
-    return (known + (companion,) * missing for companion in companions)
-
-
-def _accepts(rig: Rig, shapes: Shapes, found: Found, limit: int) -> bool:
-    with found.asking(rig, "shape inference", shapes):
-        _, outputs = _core.refine_shapes(rig.op, shapes, [None] * rig.op.output_count)
-        for index, output in enumerate(outputs):
-            if output is None or UNKNOWN in output:
-                raise MXNetError(f"it left the shape of output {index} unset")
-        if any(prod(shape or ()) > limit for shape in (*shapes, *outputs)):
-            raise MXNetError(f"an array would have more than {limit:,} elements, too many to check")
-        return True
-    return False
+def _sift_shapes(rig: Rig, guesses: Iterable[Shapes], wanted: int, limit: int) -> Found:
+    found = Found()
+    for shapes in guesses:
+        with found.asking(rig, "shape inference", shapes):
+            _, outputs = _core.refine_shapes(rig.op, shapes, [None] * rig.op.output_count)
+            for index, output in enumerate(outputs):
+                if output is None or UNKNOWN in output:
+                    raise MXNetError(f"it left the shape of output {index} unset")
+            if any(prod(shape or ()) > limit for shape in (*shapes, *outputs)):
+                raise MXNetError(f"an array would have more than {limit:,} elements, too many to check")
+            found.accepted.append(shapes)
+        if len(found.accepted) == wanted:
+            break
+    return found
 
 
 def guess_shapes(rig: Rig, known: Shapes, wanted: int, limit: int, is_thorough: bool) -> Found:
     """Up to `wanted` lists of shapes that begin with the known ones. Unless thorough, the rest are alike."""
-    found = Found()
-    accepted = (
-        shapes
-        for shapes in _guesses(known, rig.op.input_count, is_thorough)
-        if _accepts(rig, shapes, found, limit)
-    )
-    found.shapes = list(islice(accepted, wanted))
-    return found
+    count = rig.op.input_count
+    if (missing := count - len(known)) <= 0:
+        return _sift_shapes(rig, [known[:count]], wanted, limit)
+    companions = _companions(known[0])
+    rests = product(companions, repeat=missing) if is_thorough else ((each,) * missing for each in companions)
+    return _sift_shapes(rig, (known + rest for rest in islice(rests, MOST_GUESSES)), wanted, limit)
 
 
 def ask_for_shapes(rig: Rig, known: Shapes, limit: int) -> Found:
     """Let inference fill in the other inputs, as it does for the weights of a network."""
-    found = Found()
     rig.announce("shape inference")
     unknown = [None] * (rig.op.input_count - len(known))
     try:
         inputs, _ = _core.refine_shapes(rig.op, [*known, *unknown], [None] * rig.op.output_count)
     except MXNetError:
-        return found
+        return Found()
     shapes = tuple(
         tuple(FREE_LENGTH if n == UNKNOWN else n for n in shape) for shape in inputs if shape is not None
     )
-    if len(shapes) == len(inputs) and _accepts(rig, shapes, found, limit):
-        found.shapes = [shapes]
-    return found
+    return _sift_shapes(rig, [shapes], 1, limit) if len(shapes) == len(inputs) else Found()
 
 
 def _mixtures(dtype: int, count: int) -> Iterable[Codes]:
@@ -121,8 +110,9 @@ def _accepts_dtypes(rig: Rig, dtypes: Codes, found: Found) -> bool:
         _, outputs = _core.refine_dtypes(rig.op, dtypes, [UNKNOWN] * rig.op.output_count)
         if UNKNOWN in outputs:
             raise MXNetError(f"it left the dtype of output {outputs.index(UNKNOWN)} unset")
-        return True
-    return False
+        if dtypes not in found.accepted:
+            found.accepted.append(dtypes)
+    return dtypes in found.accepted
 
 
 def find_dtypes(rig: Rig, given: Codes | None) -> Found:
@@ -130,14 +120,13 @@ def find_dtypes(rig: Rig, given: Codes | None) -> Found:
     found = Found()
     if given is not None and not _accepts_dtypes(rig, given, found):
         return found
-    found.codes = [] if given is None else [given]
     for dtype in DTYPES:
         mixtures = _mixtures(dtype, rig.op.input_count)
         if given:  # inputs that differ from the first, such as indices, stay as they are
             mixtures = [tuple(dtype if code == given[0] else code for code in given)]
-        accepted = next((codes for codes in mixtures if _accepts_dtypes(rig, codes, found)), None)
-        if accepted is not None and accepted not in found.codes:
-            found.codes.append(accepted)
+        for codes in mixtures:
+            if _accepts_dtypes(rig, codes, found):
+                break
     return found
 
 
@@ -156,6 +145,6 @@ def find_stypes(rig: Rig, shapes: Shapes, dtypes: Codes, given: Codes | None) ->
     for stypes in dict.fromkeys(_storage_guesses(shapes) if given is None else [given]):
         with found.asking(rig, "storage inference", specs):
             _core.infer_outputs(rig.op, list(zip(shapes, dtypes, stypes, strict=True)))
-            if all(stypes[:1] != earlier[:1] for earlier in found.codes):
-                found.codes.append(stypes)
+            if all(stypes[:1] != earlier[:1] for earlier in found.accepted):
+                found.accepted.append(stypes)
     return found

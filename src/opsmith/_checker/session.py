@@ -20,7 +20,7 @@ class Job:
     name: str
     packed: bytes
     attributes: dict[str, str] = field(default_factory=dict)
-    shapes: tuple[Dims, ...] = ()
+    shapes: tuple[Dims, ...] = ()  # those of the case, if there is one
     case: Case | None = None
     registry: worker.PackedRegistry = field(default_factory=dict)
 
@@ -33,21 +33,25 @@ class Session:
     """Runs experiments on one operator, and has each new child process take that operator up."""
 
     def __init__(self, child: Child, job: Job, ledger: Ledger) -> None:
-        self._child, self._job, self._ledger = child, job, ledger
+        self.child, self.job, self.ledger = child, job, ledger
         self._crashes = 0
         self._has_hung = False
         self.facts = self._take_up()
 
+    @property
+    def has_crashed(self) -> bool:
+        """Whether the latest experiment ended the process."""
+        return not self.child.is_running
+
     def _take_up(self) -> worker.Facts:
-        job = self._job
-        # For an operator that takes any number of inputs.
-        count = len(job.case.arrays if job.case else job.shapes) or 2
-        outcome, _ = self._child.run(worker.take_up, job.registry, job.packed, job.attributes, count)
+        job = self.job
+        count = len(job.shapes) or 2  # for an operator that takes any number of inputs
+        outcome, _ = self.child.run(worker.take_up, job.registry, job.packed, job.attributes, count)
         if isinstance(outcome, worker.Facts):
             return outcome
         if outcome.fatal_step == "loading":
             raise GiveUp(outcome.symptoms[0].what)
-        self._ledger.record(outcome, "none yet")
+        self.ledger.record(outcome, "none yet")
         for step, error in outcome.errors.items():
             raise GiveUp(f"{step} failed: {error}")
         raise GiveUp("reading the attributes did not return")
@@ -59,14 +63,14 @@ class Session:
         """
         if self._has_hung or self._crashes >= MOST_CRASHES:
             reason = "a call that did not return" if self._has_hung else f"{MOST_CRASHES} crashes"
-            self._ledger.notes.append(f"Checking stopped after {reason}, so some inputs were never tried.")
+            self.ledger.notes.append(f"Checking stopped after {reason}, so some inputs were never tried.")
             raise GiveUp(f"checking stopped after {reason}")
-        if not self._child.is_running:
+        if self.has_crashed:
             self._take_up()
-        outcome, events = self._child.run(experiment, *arguments)
-        strays = faults.stray_accesses(events, list(self.facts.input_names))
-        self._child.is_tainted |= bool(strays)
-        self._has_hung = any(symptom.mistake is Mistake.HANG for symptom in outcome.symptoms)
+        outcome, events = self.child.run(experiment, *arguments)
+        strays = faults.stray_accesses(events, self.facts.input_names)
+        self.child.is_tainted |= bool(strays)
+        self._has_hung = bool(outcome.showing(Mistake.HANG))
         if outcome.fatal_step is not None and not may_crash:
             self._crashes += 1
         outcome.symptoms[:0] = strays

@@ -41,26 +41,15 @@ class Slope(NamedTuple):
         return _total(self.right), _total(self.left)
 
 
-class Rung(NamedTuple):
-    """A slope, once it has been compared with the next narrower one."""
-
-    step: float
-    value: float
-    rounding: float
-    steepness: tuple[float, float]
-    mismatch: float  # between the two, as a change of the outputs
-
-
 def _total(values: Array) -> float:
     return float(np.abs(values).sum())
 
 
-def _rung(wide: Slope, narrow: Slope) -> Rung:
-    """A smooth function's bend shrinks with the step. That of a kink stays."""
+def _mismatch(wide: Slope, narrow: Slope) -> float:
+    """As a change of the outputs. A smooth function's bend shrinks with the step. That of a kink stays."""
     drift = (wide.right + wide.left) - (narrow.right + narrow.left)
     kink = (wide.right - wide.left) * narrow.step / wide.step - (narrow.right - narrow.left)
-    mismatch = (_total(drift) + _total(kink)) * narrow.step
-    return Rung(wide.step, wide.value, wide.rounding, wide.steepness, mismatch)
+    return (_total(drift) + _total(kink)) * narrow.step
 
 
 class Gauge:
@@ -137,22 +126,19 @@ class Gauge:
     def _ladder(self, move: Mover, reach: float, narrowest: float) -> list[tuple[float, float]]:
         """For each rung, how far its slope may be from the true one, and that slope."""
         steps = [step for n in range(MOST_RUNGS) if (step := 0.9 * reach / RUNG_RATIO**n) > narrowest]
-        rungs = list(starmap(_rung, pairwise(self._slopes(move, steps))))
+        slopes = list(self._slopes(move, steps))
+        rungs, mismatches = slopes[:-1], list(starmap(_mismatch, pairwise(slopes)))
         # The rounding of a term that cancels can make a stair, on which narrow rungs agree and are all wrong.
         stair = 4 * self._epsilon * max(reach, 1)
-        seen_stair = min(stair, max((rung.mismatch for rung in rungs), default=0))
+        seen_stair = min(stair, max(mismatches, default=0))
         # An output that stands still is on a stair of any height, if wider steps move it on both sides.
         any_stair = max(
             stair, self._typical_term / 1024, *(min(rung.steepness) * rung.step for rung in rungs)
         )
         ranges = []
         for number, rung in enumerate(rungs):
-            noise = max(
-                rung.rounding,
-                seen_stair if any(rung.steepness) else any_stair,
-                *(narrower.mismatch for narrower in rungs[number:]),
-            )
-            doubt = self._tolerance(rung.value) + (RUNG_RATIO * rung.mismatch + 2 * noise) / rung.step
+            noise = max(rung.rounding, seen_stair if any(rung.steepness) else any_stair, *mismatches[number:])
+            doubt = self._tolerance(rung.value) + (RUNG_RATIO * mismatches[number] + 2 * noise) / rung.step
             ranges.append((doubt, rung.value))
         return ranges
 

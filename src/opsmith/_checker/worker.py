@@ -6,18 +6,17 @@ import pickle
 import time
 import traceback
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from .._base import _core
 from .._ops import registry
-from .._ops.registry import Definition, Parameter
+from .._ops.registry import Definition, Parameter, python_path
 from ..base import MXNetError
 from ..library import Library
 from ..library._load import open_library
@@ -34,17 +33,15 @@ def _reopen(path: Path, file: Path) -> Library:
     return Library(path, file)
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
-    def reducer_override(self, value: object) -> Any:
-        # The child opens the very file that the parent has in memory, beside the libraries that it needs.
-        if isinstance(value, Library):
-            return _reopen, (value.path, value._file)
-        return super().reducer_override(value)
+def pack(definition: Definition) -> bytes:
+    """Its usual pickle, except that a library does not travel as bytes.
 
-
-def pack(value: object) -> bytes:
+    The child opens the very file that the parent has in memory, beside the libraries that it needs.
+    """
     stream = io.BytesIO()
-    _Packer(stream).dump(value)
+    pickler = pickle.Pickler(stream)
+    pickler.dispatch_table = {Library: lambda library: (_reopen, (library.path, library._file))}
+    pickler.dump(definition)
     return stream.getvalue()
 
 
@@ -64,22 +61,23 @@ def _create_packed(packed: bytes, attributes: Mapping[str, str]) -> _core.Operat
     return definition.create(attributes)
 
 
-def _adopt_registry(packed: PackedRegistry) -> None:
-    """Nothing is unpacked or loaded until it is used."""
-    for name, fields in packed.items():
-        registry.operators[name] = Definition(**fields)
-        registry.announce(name)
-
-
 @dataclass
 class Listing(Outcome):
-    operators: tuple[tuple[tuple[str, ...], bytes], ...] = ()  # the names of each, and its packed definition
+    packed: dict[str, bytes] = field(default_factory=dict)  # by name
 
 
-def list_library(rig: Rig, path: Path) -> Listing:
+def list_library(rig: Rig, path: Path, wanted: Sequence[str]) -> Listing:
+    """The operators that have the wanted names, however those are spelt. Without any names, all of them."""
     rig.announce("loading")
-    definitions = open_library(path)._definitions
-    return Listing(operators=tuple(((d.name, *d.aliases), pack(d)) for d in definitions))
+    library = open_library(path)
+    if not library.operators:
+        raise MXNetError(f"{path} registers no operators")
+    by_name = {name: each for each in library._definitions for name in (each.name, *each.aliases)}
+    by_name |= {python_path(name): each for name, each in by_name.items()}
+    if absent := [name for name in wanted if name not in by_name]:
+        raise MXNetError(f"{path} has no operator {absent[0]!r}; it has {', '.join(library.operators)}")
+    chosen = {by_name[name] for name in wanted or library.operators}
+    return Listing(packed={each.name: pack(each) for each in library._definitions if each in chosen})
 
 
 @dataclass
@@ -87,18 +85,20 @@ class Facts(Outcome):
     """What the parent, which never makes the operator itself, needs to know of it."""
 
     input_count: int = 0
-    input_names: tuple[str, ...] = ()
+    input_names: list[str] = field(default_factory=list)
     has_backward: bool = False
     mutates_first_input: bool = False
     defaults: tuple[Parameter, ...] = ()  # the attributes that were not given
 
 
 def take_up(
-    rig: Rig, registry: PackedRegistry, packed: bytes, attributes: dict[str, str], likely_input_count: int
+    rig: Rig, others: PackedRegistry, packed: bytes, attributes: dict[str, str], likely_input_count: int
 ) -> Facts:
     """Make this the operator that the following experiments are about."""
     rig.announce("loading")
-    _adopt_registry(registry)
+    for name, fields in others.items():  # none is unpacked or loaded until it is used
+        registry.operators[name] = Definition(**fields)
+        registry.announce(name)
     definition = rig.definition = pickle.loads(packed)
     if definition.count_attribute:
         attributes = {definition.count_attribute: str(likely_input_count), **attributes}
@@ -106,7 +106,7 @@ def take_up(
     op = rig.op = definition.configure(attributes)
     return Facts(
         input_count=op.input_count,
-        input_names=tuple(op.input_names),
+        input_names=op.input_names,
         has_backward=op.has_backward,
         mutates_first_input=0 in op.mutable_inputs,
         defaults=tuple(each for each in definition.attributes or () if each.name not in attributes),

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from .._base import files
@@ -22,18 +23,17 @@ from ..ndarray import NDArray, _params
 _PARAMETER_ENDINGS = ("weight", "bias", "gamma", "beta", "alpha", "_mean", "_var")
 
 
-def is_model_file(path: Path) -> bool:
-    if path.suffix.lower() in (".json", ".params"):
+def _holds(path: Path, suffix: str, magic: bytes) -> bool:
+    """Whether the file is of some kind, by its name or else by its first bytes."""
+    if path.suffix.lower() == suffix:
         return True
-    return _starts_like(path, b"{") or _starts_like(path, files.PARAMS_MAGIC)
+    with suppress(MXNetError), files.reading(path) as (file, _):  # whoever opens it next says what is wrong
+        return files.lookalike(file.read(64)) == files.lookalike(magic)
+    return False
 
 
-def _starts_like(path: Path, magic: bytes) -> bool:
-    try:
-        with files.reading(path) as (file, _):
-            return files.lookalike(file.read(64)) == files.lookalike(magic)
-    except MXNetError:
-        return False  # whoever opens it next says why
+def is_model_file(path: Path) -> bool:
+    return _holds(path, ".json", b"{") or _holds(path, ".params", files.PARAMS_MAGIC)
 
 
 def _section(title: str, lines: Iterable[str]) -> Iterator[str]:
@@ -49,8 +49,7 @@ def _columns(rows: Iterable[tuple[str, str]]) -> list[str]:
 
 def report(path: Path, params_path: Path | None) -> Iterator[str]:
     """The lines that describe a model, given either of its files."""
-    is_params = path.suffix.lower() == ".params" or _starts_like(path, files.PARAMS_MAGIC)
-    if is_params and params_path is None:
+    if params_path is None and _holds(path, ".params", files.PARAMS_MAGIC):
         params_path = path
         path = path.with_name(re.sub(r"(-\d+)?(\.params)?$", "-symbol.json", path.name, count=1))
         if not path.is_file():

@@ -1,7 +1,9 @@
 """opsmith check: the checker, for every operator of a library, with an exit status that CI can use."""
 
 import json
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -11,7 +13,6 @@ from .._checker.child import Child
 from .._checker.examination import examine
 from .._checker.session import Job
 from .._ops.attributes import SHAPE
-from .._ops.registry import python_path
 from ..base import MXNetError
 from ..library import build
 from ..library._flags import SOURCE_SUFFIXES
@@ -19,42 +20,27 @@ from ..library._flags import SOURCE_SUFFIXES
 CLEAN, FINDINGS, NOTHING_CHECKED = 0, 1, 2
 
 
-def _parse_shapes(
-    context: click.Context, option: click.Parameter, texts: Sequence[str]
-) -> list[tuple[int, ...]]:
-    try:
-        shapes = list(map(SHAPE.parse, texts))
-        if all(length >= 0 for shape in shapes for length in shape):
-            return shapes
-    except ValueError:
-        pass
+def _shape(text: str) -> tuple[int, ...]:
+    with suppress(ValueError):
+        if min(shape := SHAPE.parse(text), default=0) >= 0:
+            return shape
     raise click.BadParameter("a shape is a list of lengths, such as 3,4")
 
 
-def _parse_attributes(
-    context: click.Context, option: click.Parameter, texts: Sequence[str]
-) -> dict[str, str]:
-    if not all(text.find("=") > 0 for text in texts):
+def _attribute(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
         raise click.BadParameter("an attribute is a name and a value, such as eps=0.001")
-    return dict(text.split("=", 1) for text in texts)
+    return name, value
 
 
-def _operators_of(child: Child, path: Path, wanted: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+def _operators_of(child: Child, path: Path, wanted: Sequence[str]) -> dict[str, bytes]:
     """Even the loading is left to the child, since it runs the library's code."""
-    listing, _ = child.run(worker.list_library, path)
+    listing, _ = child.run(worker.list_library, path, wanted)
     if not isinstance(listing, worker.Listing):
         problems = [f"cannot load {path}: {symptom.what}" for symptom in listing.symptoms]
         raise MXNetError("\n".join([*problems, *listing.errors.values()]))
-    if not listing.operators:
-        raise MXNetError(f"{path} registers no operators")
-    spellings = [{*names, *map(python_path, names)} for names, _ in listing.operators]
-    for name in wanted:
-        if not any(name in known for known in spellings):
-            available = ", ".join(names[0] for names, _ in listing.operators)
-            raise MXNetError(f"{path} has no operator {name!r}; it has {available}")
-    for known, (names, packed) in zip(spellings, listing.operators, strict=True):
-        if not wanted or known.intersection(wanted):
-            yield names[0], packed
+    return listing.packed
 
 
 def _summary(reports: Sequence[Report]) -> str:
@@ -74,25 +60,18 @@ def _summary(reports: Sequence[Report]) -> str:
     "shapes",
     multiple=True,
     metavar="3,4",
-    callback=_parse_shapes,
+    type=_shape,
     help="The shape of an input. Repeat it for each input in order, and again for further calls.",
 )
 @click.option(
-    "--attr",
-    "attributes",
-    multiple=True,
-    metavar="K=V",
-    callback=_parse_attributes,
-    help="An attribute. Repeatable.",
+    "--attr", "attrs", multiple=True, metavar="K=V", type=_attribute, help="An attribute. Repeatable."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with one report for each operator.")
-@click.pass_context
 def command(
-    context: click.Context,
     path: Path,
     names: Sequence[str],
-    shapes: Sequence[tuple[int, ...]],
-    attributes: dict[str, str],
+    shapes: tuple[tuple[int, ...], ...],
+    attrs: Sequence[tuple[str, str]],
     as_json: bool,
 ) -> None:
     """Look for mistakes in the operators of a library, or of a C++ source. This runs their code.
@@ -103,18 +82,18 @@ def command(
     try:
         with Child() as child:
             library = build(path) if path.suffix in SOURCE_SUFFIXES else path
-            for name, packed in _operators_of(child, library, names):
-                reports.append(examine(child, Job(name, packed, attributes, tuple(shapes))))
+            for name, packed in _operators_of(child, library, names).items():
+                reports.append(examine(child, Job(name, packed, dict(attrs), shapes)))
                 if not as_json:
                     click.echo(("\n" if len(reports) > 1 else "") + str(reports[-1]))
     except MXNetError as error:
         click.echo(f"Error: {error}", err=True)
-        context.exit(NOTHING_CHECKED)
+        sys.exit(NOTHING_CHECKED)
 
     if as_json:
         click.echo(json.dumps([report.to_dict() for report in reports], indent=2))
     elif len(reports) > 1:
         click.echo(f"\n{_summary(reports)}")
     if any(report.findings for report in reports):
-        context.exit(FINDINGS)
-    context.exit(CLEAN if any(report.checked for report in reports) else NOTHING_CHECKED)
+        sys.exit(FINDINGS)
+    sys.exit(CLEAN if any(report.checked for report in reports) else NOTHING_CHECKED)
