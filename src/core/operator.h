@@ -67,7 +67,7 @@ class Operator {
   bool stops_gradient = false;  // its gradient is zero, so nothing before it need be differentiated
   bool is_loss = false;         // backward ignores the outputs' gradients, so it is not forward's derivative
   bool backward_reads_inputs = true, backward_reads_outputs = true;  // if not, it is given hollow arrays
-  bool has_gpu_kernel = false;
+  bool has_cpu_kernel = true, has_gpu_kernel = false;
   bool crosses_devices = false;   // its output may be on another device than its input, as a copy's is
   bool honours_requests = false;  // if not, it only ever overwrites, and the runtime does the rest
 

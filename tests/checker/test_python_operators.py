@@ -215,6 +215,14 @@ def test_a_backward_that_fails_in_similar_words_is_a_finding(check):
     assert "Backward fails" in finding.what and "for this key" in finding.what
 
 
+def test_a_forward_that_fails_in_similar_words_is_a_finding(check):
+    def forward(x):
+        raise RuntimeError("the table has no kernel for the CPU of this machine")
+
+    (finding,) = check(define("no_kernel", forward), (2,)).findings
+    assert "Forward fails" in finding.what and "of this machine" in finding.what
+
+
 def test_the_report_names_an_input_whose_gradient_could_not_be_measured(check):
     report = check("elemwise_mul", [1, 2], [3, 4])
     assert gradient_row(report).detail == "agrees with finite differences"

@@ -58,6 +58,7 @@ class ExtensionOperator : public Operator {
     if (callbacks.is_pure) effects = Effects::kNone;
     training_matters = false;  // the ABI has no way to tell a kernel of the mode
     has_backward = stateful || callbacks.cpu.backward || callbacks.gpu.backward;
+    has_cpu_kernel = callbacks.cpu.forward || callbacks.cpu.create_state;
     has_gpu_kernel = callbacks.gpu.forward || callbacks.gpu.create_state;
     if (callbacks.is_subgraph_op) return;  // its inner graph decides the rest; see LibraryRegion in Python
 

@@ -158,6 +158,7 @@ void bind_operators(py::module_& module) {
       .def_readwrite("stops_gradient", &Operator::stops_gradient)
       .def_readwrite("backward_reads_inputs", &Operator::backward_reads_inputs)
       .def_readwrite("backward_reads_outputs", &Operator::backward_reads_outputs)
+      .def_readwrite("has_cpu_kernel", &Operator::has_cpu_kernel)
       .def_readwrite("has_gpu_kernel", &Operator::has_gpu_kernel)
       .def_readwrite("crosses_devices", &Operator::crosses_devices)
       .def_readwrite("honours_requests", &Operator::honours_requests)

@@ -127,6 +127,7 @@ class Operator:
     is_loss: bool
     backward_reads_inputs: bool
     backward_reads_outputs: bool
+    has_cpu_kernel: bool
     has_gpu_kernel: bool
     crosses_devices: bool
     honours_requests: bool

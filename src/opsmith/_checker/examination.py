@@ -115,12 +115,12 @@ class _Examination:
 
     def _try_values(self, shapes: Shapes, codes: Codes, stypes: Codes) -> Case | None:
         """A case from the first domain that suits the operator, if any does and forward does not crash."""
+        if not self._session.facts.has_cpu_kernel:
+            raise GiveUp("the operator has no kernel for the CPU, and only that can be checked")
         best = None
         for domain in [USUAL_DOMAIN] if self._job.case else DOMAINS:
             case = self._job.case or made_up(shapes, codes, stypes, domain)
             trial = self._session.run(worker.try_forward, case)
-            if "no kernel for the CPU" in trial.errors.get("forward", ""):
-                raise GiveUp("the operator has no kernel for the CPU, and only that can be checked")
             if isinstance(trial, worker.Trial):
                 if best is None or trial.is_finite:
                     best, self._domain = case, domain

@@ -86,6 +86,7 @@ class Facts(Outcome):
 
     input_count: int = 0
     input_names: list[str] = field(default_factory=list)
+    has_cpu_kernel: bool = True
     has_backward: bool = False
     mutates_first_input: bool = False
     defaults: tuple[Parameter, ...] = ()  # the attributes that were not given
@@ -107,6 +108,7 @@ def take_up(
     return Facts(
         input_count=op.input_count,
         input_names=op.input_names,
+        has_cpu_kernel=op.has_cpu_kernel,
         has_backward=op.has_backward,
         mutates_first_input=0 in op.mutable_inputs,
         defaults=tuple(each for each in definition.attributes or () if each.name not in attributes),
