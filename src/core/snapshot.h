@@ -25,8 +25,8 @@ class Snapshot {
     return snapshot;
   }
 
-  // The values as they were, or no array if they have been overwritten.
-  Array values() const { return array_.storage()->version() == version_ ? array_ : saved_; }
+  // The array itself if it still has the values, or else their copy, or no array if there is none.
+  Array values() const { return is_current() ? array_ : saved_; }
 
   // Whether the array itself still holds them.
   bool is_current() const {

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import autograd
+from ._autodiff import tape
 from ._autodiff.backprop import Request, Sink, head_gradients, parse_request
-from ._autodiff.tape import is_followed, made_without_record
 from ._base import _core, settings
 from ._base.dtypes import DTYPES, STYPES
 from ._base.wording import explained, quoted
@@ -146,6 +146,7 @@ class Executor:
         graph = _with_chosen_backend(symbol, self.arg_dict, self.aux_dict)._graph
         self._program = Program(graph, self.arg_dict | self.aux_dict, self._sinks, _device_of(ctx))
         self.outputs = list(self._program.outputs)
+        self._computed = [x for x, head in zip(self.outputs, graph.heads, strict=True) if head.node.op]
 
     @property
     def arg_arrays(self) -> list[NDArray]:
@@ -175,9 +176,11 @@ class Executor:
         with autograd.pause(is_train):
             _copy_into(_matched("argument", self.arg_dict, kwargs, allow_extra=False))
             self._program.forward(bool(is_train))
-        sources = [*(self.arg_dict | kwargs).values()] if autograd.is_recording() else []
-        if any(map(is_followed, sources)):
-            return [made_without_record(output.detach(), sources, "an executor") for output in self.outputs]
+        for output in self._computed:
+            if isinstance(output._mark, tape.Result):
+                output._mark = None  # the history of what it held before
+        if autograd.is_recording():
+            tape.pass_on_history([*(self.arg_dict | kwargs).values()], self._computed, "an executor")
         return self.outputs
 
     def backward(self, out_grads: NDArray | Gradients | None = None, is_train: bool = True) -> None:

@@ -131,6 +131,24 @@ def doubling():
     return mx.sym.var("x") * 2
 
 
+def listed_then_written(y):
+    rows = ours([y[0], y[1]])
+    rows[0] = 0
+    return rows
+
+
+def through_outputs(y):
+    executor = doubling().bind(mx.cpu(), [zeros()])
+    executor.forward(x=y)
+    return executor.outputs[0]
+
+
+def assigned_after_its_backward(y):
+    log = zeros()
+    log[:] = after_its_backward(y)
+    return log
+
+
 FOLLOWED = {
     "array": (mx.nd.array, same),
     "array on another CPU": (lambda y: mx.nd.array(y, mx.cpu(1)).as_in_context(mx.cpu()), same),
@@ -172,6 +190,13 @@ FOLLOWED = {
 
 MAY_BE_REFUSED = {
     "list": (lambda y: ours([y[0], y[1]]), same),
+    "list, then written": (listed_then_written, lambda y: y * [[0], [1]]),
+    "executor's outputs": (through_outputs, lambda y: 2 * y),
+    "view after its backward": (
+        lambda y: after_its_backward(y).reshape(4)[:].copy().reshape(SHAPE),
+        lambda y: 2 * y,
+    ),
+    "assigned after its backward": (assigned_after_its_backward, lambda y: 2 * y),
     "full": (lambda y: mx.nd.full(SHAPE, y, dtype="float64"), same),
     "sparse values": (lambda y: y.tostype("row_sparse").data.sum() + y, lambda y: y.sum() + y),
     "sparse parts": (lambda y: mx.nd.sparse.row_sparse_array((y, [0, 1])) * 1, same),
@@ -321,3 +346,57 @@ def test_a_buffer_serves_one_recording_after_another():
     with autograd.record():
         (x * buffer).backward()
     assert x.grad.asscalar() == 7
+
+
+def test_a_finished_result_can_be_logged_and_reset_while_recording():
+    x, total, log = ours([3]), zeros(1), zeros(3)
+    x.attach_grad()
+    with autograd.record():
+        for step in range(3):
+            loss = x * (step + 1)
+            loss.backward()
+            total += loss
+            log[step] = loss
+            assert total._mark.record.origins == ()  # it keeps no chain of calls alive
+            loss.reshape(1, 1)[0][:] = 0
+            assert loss.asscalar() == 0
+    assert (total.asscalar(), log.asnumpy().tolist()) == (18, [3, 6, 9])
+
+
+def register_counter(counts_forwards):
+    class Counts(mx.operator.CustomOp):
+        def forward(self, is_train, req, in_data, out_data, aux):
+            aux[0] += counts_forwards
+            out_data[0][:] = in_data[0]
+
+        def backward(self, req, out_grad, in_data, out_data, in_grad, aux):
+            aux[0] += 1
+            in_grad[0][:] = out_grad[0]
+
+    @mx.operator.register("counts_backwards")
+    class Prop(mx.operator.CustomOpProp):
+        def list_auxiliary_states(self):
+            return ["count"]
+
+        def infer_shape(self, in_shape):
+            return in_shape, in_shape, in_shape
+
+        def create_operator(self, ctx, shapes, dtypes):
+            return Counts()
+
+
+def three_uses(state):
+    x = ours([1])
+    x.attach_grad()
+    with autograd.record():
+        return sum(mx.nd.Custom(x, state, op_type="counts_backwards") for _ in range(3))
+
+
+@pytest.mark.parametrize("make", [zeros, lambda size: mx.nd.from_dlpack(np.zeros(size))])
+def test_what_backward_writes_to_a_state_is_kept_or_refused(make):
+    register_counter(counts_forwards=0)
+    three_uses(state := make(1)).backward()
+    assert state.asscalar() == 3
+    register_counter(counts_forwards=10)
+    with pytest.raises(mx.MXNetError, match="wrote to input 1, which a later forward has changed"):
+        three_uses(make(1)).backward()

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from .._base import _core
 from .._base.dtypes import DENSE
@@ -123,6 +123,16 @@ def _recall(step: Step, role: str, saved: "Sequence[_core.Snapshot | NDArray]") 
     return arrays
 
 
+def _unchanged_states(step: Step) -> "dict[int, NDArray]":
+    """The mutable inputs as forward left them. Backward gets no copy of these, and may write them."""
+    saved = {index: step.inputs[index] for index in step.op.mutable_inputs}
+    return {
+        i: cast("NDArray", x.values())
+        for i, x in saved.items()
+        if isinstance(x, _core.Snapshot) and x.is_current()
+    }
+
+
 class _Gradients:
     """The gradients of one backward pass, as far as it has come."""
 
@@ -139,13 +149,19 @@ class _Gradients:
         else:
             self.sums[key] = gradient
 
-    def pass_through(self, step: Step, training: bool) -> None:
-        call = self._backward_call(step, training)
+    def pass_through(self, step: Step, states: "Mapping[int, NDArray]", training: bool) -> None:
+        inputs = _recall(step, "input", [states.get(i, saved) for i, saved in enumerate(step.inputs)])
+        changed = (i for i in step.op.mutable_inputs if isinstance(step.inputs[i], _core.Snapshot))
+        copies = {index: _core.Snapshot(inputs[index]) for index in changed if index not in states}
+        call = self._backward_call(step, inputs, training)
         if isinstance(step.op, Composite):
             reached = step.op.backward_from(call, _positions(step.output_keys, self.sums))
         else:
             _core.run_backward(step.op, call)
             reached = range(len(step.input_keys))
+        if written := [index for index, copy in copies.items() if not copy.is_current()]:
+            reason = f"it wrote to input {written[0]}, which a later forward has changed, so it had a copy"
+            raise failure(step.op.name, "backward", reason, step.op.attributes)
         input_grads = call.input_grads
         for position in reached:
             key = step.input_keys[position]
@@ -154,7 +170,7 @@ class _Gradients:
             elif key in self.wanted:
                 self.add(key, input_grads[position])
 
-    def _backward_call(self, step: Step, training: bool) -> _core.Call:
+    def _backward_call(self, step: Step, inputs: "list[NDArray]", training: bool) -> _core.Call:
         outputs = _recall(step, "output", step.outputs)
         output_grads = []
         for position, key in enumerate(step.output_keys):
@@ -168,7 +184,6 @@ class _Gradients:
             else:
                 destinations.append(None)
                 requests.append(Request.write if key in self.wanted else Request.null)
-        inputs = _recall(step, "input", step.inputs)
         return _core.Call(inputs, outputs, output_grads, destinations, requests, step.state, training)
 
 
@@ -227,11 +242,12 @@ def backpropagate(
     sums = gradients.sums
     for key, gradient in head_grads:
         gradients.add(key, _core.copy_as(gradient, gradient._stype))
+    states = {step: _unchanged_states(step) for step in between}
     for step in reversed(between):
         if sums.keys().isdisjoint(step.output_keys):
             continue  # the gradient ended inside a Composite
         with in_node(step.node_name):
-            gradients.pass_through(step, training)
+            gradients.pass_through(step, states[step], training)
         for key in step.output_keys:
             if key not in sinks:
                 sums.pop(key, None)  # frees its memory

@@ -4,6 +4,7 @@ There is no list of all calls. Each recorded array points to the call that produ
 calls that produced its inputs, so a record lives exactly as long as some array can reach it.
 """
 
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -39,10 +40,7 @@ class Record:
     number: int  # later calls have larger ones
     step: Step | None
     origins: "Sequence[Variable | Record]"  # of those inputs that autograd follows
-    dead_end: str = (
-        "backward has already run through these calls; pass retain_graph=True to run it twice, "
-        "or detach() their result to use it as a constant"
-    )
+    lost_in: str | None = None  # for a dead end that never was a call: what autograd could not follow
 
 
 class Result(NamedTuple):
@@ -67,22 +65,15 @@ def key_of(array: "NDArray") -> Hashable | None:
     mark = array._mark
     if isinstance(mark, Result):
         # An array that was overwritten after its backward is a buffer, which now holds something else.
-        is_reused = mark.record.step is None and not mark.snapshot.is_current()
+        is_reused = not (mark.record.step or mark.record.lost_in or mark.snapshot.is_current())
         return None if is_reused else mark.key
     return mark  # a Variable is its own key
 
 
 def is_followed(value: object) -> bool:
-    """Whether it is an array, and a call on it would be recorded now."""
-    return _core.is_recording() and hasattr(value, "_mark") and key_of(cast("NDArray", value)) is not None
-
-
-def is_protected(array: "NDArray") -> bool:
-    """Whether writing to the array now would spoil the recording."""
-    mark = array._mark
-    return (
-        _core.is_recording() and mark is not None and (isinstance(mark, Variable) or bool(mark.record.step))
-    )
+    """Whether it is an array that a gradient could reach, and calls are being recorded."""
+    mark = getattr(value, "_mark", None) if _core.is_recording() else None
+    return isinstance(mark, Variable) or (isinstance(mark, Result) and mark.record.step is not None)
 
 
 def invoke(
@@ -90,12 +81,15 @@ def invoke(
 ) -> "list[NDArray]":
     """Run an operator now, and record the call if autograd needs it."""
     call = _core.Call(inputs, out, training=_core.is_training(), device=device)
-    if any(map(is_protected, out)):
+    if any(map(is_followed, out)):
         raise failure(op.name, "the call", IN_PLACE_WHILE_RECORDING, op.attributes)
-    if _core.is_recording() and any(key_of(array) is not None for array in inputs):
+    if any(map(is_followed, inputs)):
         return _invoke_recorded(op, call, inputs, out)
     _core.run_forward(op, call)
-    return list(out) or call.outputs
+    outputs = list(out) or call.outputs
+    if _core.is_recording() and not op.stops_gradient:
+        pass_on_history(inputs, outputs, op.name)
+    return outputs
 
 
 def _obstacle(inputs: "Sequence[NDArray]", out: "Sequence[NDArray]") -> str | None:
@@ -146,23 +140,33 @@ def _mark_results(record: Record, arrays: "Sequence[NDArray]") -> list[Result]:
     return results
 
 
-def _holds_followed(value: object) -> bool:
-    return any(map(_holds_followed, value)) if isinstance(value, list | tuple) else is_followed(value)
+def _arrays_in(value: object) -> "list[NDArray]":
+    if isinstance(value, list | tuple | deque):
+        return [array for item in value for array in _arrays_in(item)]
+    return [cast("NDArray", value)] if isinstance(value, _core.Array) else []
 
 
-def made_without_record(result: "Made", sources: object, how: str) -> "Made":
-    """For an array that no operator made. If its sources, however nested, are followed, it is a dead end."""
-    if _core.is_recording() and _holds_followed(sources):
-        reason = f"autograd cannot follow a value through {how}; detach() it to use it as a constant"
-        _mark_results(Record(next(_numbers), None, (), reason), [result])
+def pass_on_history(sources: object, results: "Sequence[NDArray]", how: str) -> None:
+    """For arrays made with no record. If any of the sources, however nested, has a history, it ends here."""
+    if not _core.is_recording():
+        return
+    marked = [array for array in _arrays_in(sources) if key_of(array) is not None]
+    if any(map(is_followed, marked)):
+        _mark_results(Record(next(_numbers), None, (), lost_in=how), results)
+    elif marked:
+        _mark_results(cast(Record, _origin(marked[0])), results)  # a dead end already
+
+
+def made_without_record(result: Made, sources: object, how: str) -> Made:
+    pass_on_history(sources, [result], how)
     return result
 
 
 def check_part_assignment(array: "NDArray", value: object) -> None:
     """Refuse `array[...] = value` if the recording would miss it."""
-    if is_protected(array):
+    if is_followed(array):
         raise MXNetError(IN_PLACE_WHILE_RECORDING)
-    if _core.is_recording() and _holds_followed(value):
+    if _core.is_recording() and any(map(is_followed, _arrays_in(value))):
         raise MXNetError(INTO_A_PART)
 
 
@@ -184,7 +188,12 @@ def history(heads: "Sequence[NDArray]") -> tuple[list[Record], list[Variable]]:
     reached = set(origins)  # by a gradient, which ends at an operator such as BlockGrad
     for record in reversed(records):
         if record in reached and record.step is None:
-            raise MXNetError(record.dead_end)
+            problem = (
+                "backward has already run through these calls; pass retain_graph=True to run it twice, or"
+            )
+            if record.lost_in:
+                problem = f"autograd cannot follow a value through {record.lost_in};"
+            raise MXNetError(f"{problem} detach() the value to use it as a constant")
         if record in reached and record.step and not record.step.op.stops_gradient:
             reached.update(record.origins)
     return records, [item for item in found if isinstance(item, Variable)]

@@ -85,7 +85,8 @@ class Program:
             changing = self.graph.mutated.intersection(self._reads.get(step, ()))
             self._calls.append((step, call, changing))
 
-    def forward(self, training: bool) -> None:
+    def forward(self, training: bool, watch: bool = True) -> None:
+        """Without `watch`, the caller must see to it that backward finds the variables as they are now."""
         self._snapshots = None
         snapshots: dict[Hashable, _core.Snapshot] = {}
         for step, call, changing in self._calls:
@@ -97,7 +98,9 @@ class Program:
                     raise
             for value in changing:
                 snapshots[step, value] = _core.Snapshot(self._arrays[value], will_change=True)
-        self._snapshots = snapshots | {value: _core.Snapshot(self._arrays[value]) for value in self._watched}
+        for value in self._watched if watch else ():
+            snapshots[value] = _core.Snapshot(self._arrays[value])
+        self._snapshots = snapshots
 
     def backward(
         self, output_grads: Mapping[int, NDArray], sinks: Mapping[str, Sink], training: bool

@@ -189,7 +189,7 @@ class SubgraphOperator(Composite):
             state.program = Program(self.graph, variables, self.graph.arguments, device)
         else:
             state.program.bind(variables)  # the arrays may differ from call to call
-        state.program.forward(training)
+        state.program.forward(training, watch=False)
         return state.program.outputs
 
     def backward(self, call: _core.Call) -> None:
@@ -205,6 +205,7 @@ class SubgraphOperator(Composite):
                 inputs[index] = _core.copy_as(state.states_before.get(index, inputs[index]), DENSE)
             self._run_original(state, inputs, False, call.device)
         assert state.program is not None
+        state.program.bind(dict(zip(self.graph.variables, call.inputs, strict=False)))  # known to be intact
         names, output_grads = list(self.graph.variables), call.output_grads
         sinks = list(map(Sink, call.input_grads, map(Request, call.requests)))
         reached = state.program.backward(

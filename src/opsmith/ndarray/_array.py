@@ -160,8 +160,8 @@ class NDArray(_core.Array, Arithmetic):
 
     def copy(self) -> "NDArray":
         """A new array with the same values."""
-        if not self._is_followed():
-            return _core.copy_as(self, self._stype)
+        if not tape.is_followed(self):
+            return tape.made_without_record(_core.copy_as(self, self._stype), self, "a copy")
         return self._apply("_copy", self) if self._device >= 0 else _gpu.reshaped_copy(self, self.shape)
 
     def __copy__(self, memo: object = None) -> "NDArray":
@@ -176,9 +176,9 @@ class NDArray(_core.Array, Arithmetic):
         """
         if isinstance(other, Context):
             other = _core.allocate(self.shape, self._dtype, self._stype, _device_of(other))
-        if self._dtype == other._dtype and not self._is_followed() and not tape.is_protected(other):
+        if self._dtype == other._dtype and not tape.is_followed(self) and not tape.is_followed(other):
             _core.assign(other, self)
-            return other
+            return tape.made_without_record(other, self, "a copy")
         if self._device < 0 or other._device < 0:
             return _gpu.copy(self, other)
         return self._apply("Cast", self, dtype=dtype_name(other._dtype), out=other)
@@ -215,11 +215,12 @@ class NDArray(_core.Array, Arithmetic):
         and ``reverse``. The result is a view, unless the array is sparse or autograd is recording it.
         """
         codes = as_tuple(dims or (shape,))
-        if self._is_followed() or self._stype != DENSE:
+        if tape.is_followed(self) or self._stype != DENSE:
             if self._device < 0:
                 return _gpu.reshaped_copy(self, reshaped(self.shape, codes, reverse))
             return self._apply("Reshape", self, shape=codes, reverse=reverse)
-        return self._view(reshaped(self.shape, codes, reverse), self._dtype, 0)
+        view = self._view(reshaped(self.shape, codes, reverse), self._dtype, 0)
+        return tape.made_without_record(view, self, "a view")
 
     @property
     def T(self) -> Self:
@@ -227,10 +228,12 @@ class NDArray(_core.Array, Arithmetic):
         return self.transpose() if self.ndim > 1 else self
 
     def __getitem__(self, key: Any) -> "NDArray":
-        return _indexing.read(self, key)
+        part = _indexing.read(self, key)
+        return part if part._mark else tape.made_without_record(part, self, "a part")
 
     def __setitem__(self, key: Any, value: Any) -> None:
         _indexing.write(self, key, value)
+        tape.pass_on_history(value, [self], "a part")
 
     def __iter__(self) -> Iterator["NDArray"]:
         return (self[index] for index in range(len(self)))
@@ -269,8 +272,6 @@ class NDArray(_core.Array, Arithmetic):
     def detach(self) -> Self:
         """The same memory, as a constant that autograd does not follow."""
         return self._alias()
-
-    _is_followed = tape.is_followed
 
     # Arithmetic
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import numpy.typing as npt
 
-from .._autodiff import tape
 from .._base import _core
 from .._base.dtypes import DENSE
 from ..base import DLPackError, MXNetError
@@ -137,7 +136,9 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     array([5., 0., 0.], dtype=float32)
     """
     copy = None if copy is None else bool(copy)
-    if tape.is_followed(dlpack):  # one of our own, which a capsule would strip of its history
+    if _core.is_recording() and getattr(
+        dlpack, "_mark", None
+    ):  # one of our own, which a capsule would strip of its history
         return cast("NDArray", dlpack.copy() if copy else dlpack)
     if not is_array(dlpack):
         return take_capsule(dlpack, copy, legacy_is_read_only=False)

@@ -93,7 +93,7 @@ def _is_position(item: object) -> bool:
 
 
 def read(array: "NDArray", key: Any) -> "NDArray":
-    if array._is_followed():
+    if tape.is_followed(array):
         raise MXNetError(f"autograd cannot follow indexing on {array.context}: it has no kernel for the GPU")
     part = _stretch(array, key)
     return part if part.shape or not array.shape else part._view((1,), part._dtype, 0)

@@ -60,7 +60,7 @@ def read(array: "NDArray", key: Any) -> "NDArray":
     whole = array._dense()._numpy()
     part = whole[key]
     shape = part.shape if part.shape or not array.shape else (1,)
-    if array._is_followed():
+    if tape.is_followed(array):
         return tape.invoke(_Index("index", {}, key=key, shape=shape), [array])[0]
     if array._stype == DENSE and part.flags.c_contiguous and np.may_share_memory(part, whole):
         return array._view(shape, array._dtype, part.ctypes.data - array._address)
