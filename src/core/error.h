@@ -13,6 +13,7 @@ struct Error : std::runtime_error {
   enum Kind {
     kOther,
     kConflict,    // inference met a contradiction, which no further knowledge could cure
+    kUnanswered,  // inference reported success, but did not answer for each output
     kNoBackward,  // there is no backward, as opposed to one that failed
   };
 

@@ -29,8 +29,9 @@ bool merge(int& known, int found) {
 template <typename T>
 void merge_all(const char* side, std::vector<T>& known, const std::vector<T>& found) {
   if (found.size() != known.size()) {
-    throw Error(Error::kConflict, "it answered for ", found.size(), " ", side, "s, but there are ",
-                known.size());
+    const bool is_output = side == std::string("output");
+    throw Error(is_output ? Error::kUnanswered : Error::kConflict, "it answered for ", found.size(), " ",
+                side, "s, but there are ", known.size());
   }
   for (size_t i = 0; i < known.size(); ++i) {
     if (merge(known[i], found[i])) continue;
@@ -59,8 +60,8 @@ void refine(Operator& op, void (Operator::*infer)(std::vector<T>&, std::vector<T
 template <typename T, typename IsSet>
 void require_all(const char* what, const std::vector<T>& outputs, IsSet is_set) {
   const auto unset = std::find_if_not(outputs.begin(), outputs.end(), is_set);
-  if (unset != outputs.end())
-    throw Error("it left the ", what, " of output ", unset - outputs.begin(), " unset");
+  if (unset == outputs.end()) return;
+  throw Error(Error::kUnanswered, "it left the ", what, " of output ", unset - outputs.begin(), " unset");
 }
 
 }  // namespace

@@ -1,17 +1,24 @@
 """The errors that Opsmith raises."""
 
+from enum import IntEnum
+from typing import Self
+
 __all__ = ["BuildError", "DLPackError", "MXNetError"]
+
+
+# What the runtime may act on, in place of reading a message. src/core/error.h explains each.
+class Kind(IntEnum):
+    other, conflict, unanswered, no_backward = range(4)
 
 
 class MXNetError(RuntimeError):
     """Something failed in the runtime or in an operator. The message says what, and with which inputs."""
 
-    # Set when inference met a contradiction, rather than too little to go on.
-    _is_conflict = False
+    _kind: int = Kind.other
 
-
-class NoBackward(MXNetError):
-    """An operator has no backward, rather than one that failed."""
+    def _as(self, kind: Kind) -> Self:
+        self._kind = kind
+        return self
 
 
 class BuildError(MXNetError):

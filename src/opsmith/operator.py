@@ -19,7 +19,7 @@ import numpy as np
 
 from ._builtins import custom
 from ._ops import registry
-from .base import MXNetError, NoBackward
+from .base import Kind, MXNetError
 from .context import Context
 from .ndarray import NDArray, array
 
@@ -59,7 +59,8 @@ class CustomOp:
         ``out_grad`` holds the gradient of each output, and ``req`` a request for each input. The other arrays
         are those of :meth:`forward`.
         """
-        raise NoBackward(f"the operator has no backward: {type(self).__name__} defines none")
+        reason = f"the operator has no backward: {type(self).__name__} defines none"
+        raise MXNetError(reason)._as(Kind.no_backward)
 
     def assign(self, dst: NDArray, req: str, src: Any) -> None:
         """Put ``src``, which may be a NumPy array, into ``dst`` as ``req`` asks: "write", "add" or "null"."""

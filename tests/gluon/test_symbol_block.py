@@ -321,3 +321,13 @@ def test_optimize_for_builds_on_itself_and_adopts_parameters(backend_calls):
     assert block.params["w"] is weight
     block.hybridize()
     assert values(block(mx.nd.ones(2))) == [202, 203]
+
+
+def test_a_copy_made_while_recording_has_gradients_of_its_own():
+    x = mx.sym.var("x")
+    block = mx.gluon.SymbolBlock(x * mx.sym.var("w"), x, {"w": mx.nd.array([2])})
+    with mx.autograd.record():
+        first = block(mx.nd.array([1]))
+        clone = copy.deepcopy(block)
+        (first + clone(mx.nd.array([10]))).backward()
+    assert [each.params["w"].grad().asscalar() for each in (block, clone)] == [1, 10]

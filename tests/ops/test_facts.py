@@ -7,7 +7,7 @@ import pytest
 import opsmith as mx
 from opsmith._base._core import Effects
 from opsmith._ops.registry import resolve
-from opsmith.base import NoBackward
+from opsmith.base import Kind
 
 EXTENSION = """
 #include <atomic>
@@ -174,4 +174,4 @@ def test_a_missing_backward_is_not_known_by_its_message(call, is_missing):
         y = call(x)
     with pytest.raises(mx.MXNetError, match="the operator has no") as caught:
         y.backward()
-    assert isinstance(caught.value, NoBackward) == is_missing
+    assert (caught.value._kind == Kind.no_backward) == is_missing

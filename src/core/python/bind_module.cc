@@ -15,9 +15,8 @@ using namespace opsmith;
 using namespace opsmith::python;
 
 static void raise_in_python(const Error& error) {
-  const char* name = error.kind == Error::kNoBackward ? "NoBackward" : "MXNetError";
-  const py::object exception = exception_class(name)(readable_text(error.what()));
-  exception.attr("_is_conflict") = error.kind == Error::kConflict;
+  const py::object exception = exception_class("MXNetError")(readable_text(error.what()));
+  exception.attr("_kind") = static_cast<int>(error.kind);
   try {
     if (error.cause) std::rethrow_exception(error.cause);
   } catch (const py::error_already_set& cause) {

@@ -45,10 +45,8 @@ class PythonOperator : public Operator, public py::trampoline_self_life_support 
     } catch (py::error_already_set& raised) {
       if (!raised.matches(PyExc_Exception)) throw;  // such as KeyboardInterrupt
       const std::string message = py::str(raised.value());
-      if (raised.matches(exception_class("NoBackward"))) throw Error(Error::kNoBackward, message);
       if (raised.matches(exception_class("MXNetError"))) {
-        throw Error(raised.value().attr("_is_conflict").cast<bool>() ? Error::kConflict : Error::kOther,
-                    message);
+        throw Error(static_cast<Error::Kind>(raised.value().attr("_kind").cast<int>()), message);
       }
       Error error(raised.type().attr("__name__").cast<std::string>() + ": " + message);
       error.cause = std::current_exception();

@@ -57,6 +57,7 @@ IN_PLACE_WHILE_RECORDING = (
     "an array that autograd is following cannot be written in place while recording; "
     "write `x = x + y` for `x += y`, or leave the recording first"
 )
+_OVER = "backward has already run through these calls, without retain_graph=True"
 INTO_A_PART = "autograd cannot follow a value into part of another array; detach() the value first"
 
 
@@ -188,12 +189,8 @@ def history(heads: "Sequence[NDArray]") -> tuple[list[Record], list[Variable]]:
     reached = set(origins)  # by a gradient, which ends at an operator such as BlockGrad
     for record in reversed(records):
         if record in reached and record.step is None:
-            problem = (
-                "backward has already run through these calls; pass retain_graph=True to run it twice, or"
-            )
-            if record.lost_in:
-                problem = f"autograd cannot follow a value through {record.lost_in};"
-            raise MXNetError(f"{problem} detach() the value to use it as a constant")
+            problem = f"autograd cannot follow a value through {record.lost_in}" if record.lost_in else _OVER
+            raise MXNetError(f"{problem}; detach() the value to use it as a constant")
         if record in reached and record.step and not record.step.op.stops_gradient:
             reached.update(record.origins)
     return records, [item for item in found if isinstance(item, Variable)]

@@ -14,7 +14,7 @@ from .._autodiff.backprop import Request
 from .._base import _core
 from .._base.dtypes import DENSE, dtype_code
 from .._ops.registry import Definition
-from ..base import MXNetError, NoBackward
+from ..base import Kind, MXNetError
 from ..ndarray import NDArray
 from .cases import Array, Case
 from .mistakes import Mistake, Symptom, array_title
@@ -208,7 +208,7 @@ def _labelled(role: str, arrays: Sequence[NDArray]) -> dict[str, NDArray]:
 
 def reason_of(error: Exception) -> str:
     """An operator's error without the name, the step and the inputs, which a report gives anyway."""
-    if isinstance(error, NoBackward):
+    if isinstance(error, MXNetError) and error._kind == Kind.no_backward:
         return NO_BACKWARD
     text = re.sub(r"^\[.*?\] .*? failed: ", "", str(error), count=1)
     return re.split(r"\n  (?:inputs|attributes): ", text)[0]

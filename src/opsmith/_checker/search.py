@@ -1,6 +1,5 @@
 """Finding shapes, dtypes and storage types that an operator's inference accepts. It runs in the child."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any
 
 from .._base import _core
 from .._base.dtypes import CSR, DENSE, DTYPES, FLOAT32, INT32, INT64, ROW_SPARSE, UNKNOWN, dtype_name
-from ..base import MXNetError
+from ..base import Kind, MXNetError
 from .cases import Codes, Dims
 from .mistakes import Mistake, Outcome, Symptom
 from .rig import Rig, reason_of
@@ -20,9 +19,6 @@ Shapes = tuple[Dims, ...]
 MOST_GUESSES = 600  # for one shape of the first input
 MOST_ELEMENTS = 1 << 21  # in an array whose shape was made up
 FREE_LENGTH = 7  # for an axis that the first input does not decide
-
-# The reasons, ours and the core's, that mean a mistake in inference and not a refusal.
-_UNSET = re.compile(r"it left the .* unset|it answered for \d+ outputs")
 
 
 @dataclass
@@ -42,7 +38,7 @@ class Found(Outcome):
         except MXNetError as error:
             reason = reason_of(error)
             self.refusal = self.refusal or f"{step} refuses {text}: {reason}"
-            if _UNSET.match(reason) and not self.symptoms:
+            if error._kind == Kind.unanswered and not self.symptoms:
                 what = f"{step.capitalize()} reported success, but {reason}."
                 self.symptoms, self.inputs = [Symptom(Mistake.UNSET, step, "", what)], text
 
@@ -63,7 +59,7 @@ def _sift_shapes(rig: Rig, guesses: Iterable[Shapes], wanted: int, limit: int) -
             _, outputs = _core.refine_shapes(rig.op, shapes, [None] * rig.op.output_count)
             for index, output in enumerate(outputs):
                 if output is None or UNKNOWN in output:
-                    raise MXNetError(f"it left the shape of output {index} unset")
+                    raise MXNetError(f"it left the shape of output {index} unset")._as(Kind.unanswered)
             if any(prod(shape or ()) > limit for shape in (*shapes, *outputs)):
                 raise MXNetError(f"an array would have more than {limit:,} elements, too many to check")
             found.accepted.append(shapes)
@@ -109,7 +105,8 @@ def _accepts_dtypes(rig: Rig, dtypes: Codes, found: Found) -> bool:
     with found.asking(rig, "dtype inference", map(dtype_name, dtypes)):
         _, outputs = _core.refine_dtypes(rig.op, dtypes, [UNKNOWN] * rig.op.output_count)
         if UNKNOWN in outputs:
-            raise MXNetError(f"it left the dtype of output {outputs.index(UNKNOWN)} unset")
+            reason = f"it left the dtype of output {outputs.index(UNKNOWN)} unset"
+            raise MXNetError(reason)._as(Kind.unanswered)
         if dtypes not in found.accepted:
             found.accepted.append(dtypes)
     return dtypes in found.accepted

@@ -8,7 +8,7 @@ from .._base import _core
 from .._base.dtypes import DTYPES, FLOAT32, UNKNOWN, dtype_code
 from .._base.wording import did_you_mean, explained, in_node, listed
 from .._ops.attributes import SHAPE, optional
-from ..base import MXNetError
+from ..base import Kind, MXNetError
 from ..ndarray._array import as_shape
 from .nodes import Graph
 
@@ -75,7 +75,7 @@ class Inference(Generic[Fact]):
         try:
             found_inputs, found_outputs = self._refine(op, given, [self.facts[value] for value in outputs])
         except MXNetError as error:
-            if error._is_conflict or all(map(self.is_known, given)):
+            if error._kind != Kind.other or all(map(self.is_known, given)):
                 with in_node(node.name):
                     raise
             self._early_failures[index] = error

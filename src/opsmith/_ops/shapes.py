@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._base import _core
 from .._base.dtypes import UNKNOWN
-from ..base import MXNetError
+from ..base import Kind, MXNetError
 
 Dims = tuple[int, ...]
 Shapes = Sequence[Dims | None]  # None is an unknown rank, and -1 an unknown dimension
@@ -13,9 +13,7 @@ Shapes = Sequence[Dims | None]  # None is an unknown rank, and -1 an unknown dim
 
 def conflict(reason: str) -> MXNetError:
     """The error for inputs that are wrong whatever else inference may yet find."""
-    error = MXNetError(reason)
-    error._is_conflict = True
-    return error
+    return MXNetError(reason)._as(Kind.conflict)
 
 
 def merged(*shapes: Dims | None) -> Dims | None:

@@ -325,7 +325,7 @@ class SymbolBlock:
                 self._apply_backend(self._backend, self._backend_options, inputs)
             if _core.is_recording():
                 parameters, labels = self._complete(inputs)
-                return run_recorded(self._symbol._graph, {**labels, **parameters, **inputs})
+                return run_recorded(self._symbol._graph, labels | parameters, inputs)
 
             key = tuple((x.shape, x._dtype, x._stype, x._device) for x in inputs.values())
             binding = self._bindings.get(key)

@@ -35,6 +35,10 @@ class Parameter:
     def __repr__(self) -> str:
         return f"Parameter {self.name} (shape={self.shape}, dtype={self.dtype.__name__})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is a parameter of its own, whose gradient does not go to this one."""
+        return vars(self) | {"_array": None if self._array is None else self._array.detach()}
+
     @property
     def shape(self) -> tuple[int, ...] | None:
         """The shape, with 0 for each length that is not known yet. None if not even the rank is."""
@@ -84,7 +88,7 @@ class Parameter:
             self._array.grad.detach()[...] = 0
 
     def set_data(self, data: Any) -> None:
-        """Copy values into the parameter, converting them to its dtype."""
+        """Copy values into the parameter, converting them to its dtype. Autograd takes them for constants."""
         self._check_shape(np.shape(data))
         keeps_its_dtype = isinstance(data, NDArray) and self._dtype == UNKNOWN
         self._take(array(data, dtype=None if keeps_its_dtype else self.dtype).detach())

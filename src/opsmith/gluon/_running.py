@@ -42,10 +42,10 @@ class Binding:
         return [_core.copy_as(output, output._stype) for output in outputs]
 
 
-def run_recorded(graph: Graph, variables: Mapping[str, NDArray]) -> list[NDArray]:
+def run_recorded(graph: Graph, own: Mapping[str, NDArray], inputs: Mapping[str, NDArray]) -> list[NDArray]:
     """One eager call for each node. An executor would keep only the latest call's values for backward."""
-    states = {name: variables[name].detach() for name in graph.auxiliary_states}  # they get no gradient
-    given = (states.get(name, variables[name]) for name in graph.variables)
+    variables = {name: x if name in graph.arguments else x.detach() for name, x in own.items()} | dict(inputs)
+    given = (variables[name] for name in graph.variables)
     arrays = graph.propagate(given, lambda operation, inputs: invoke(operation.op, inputs))
     # A variable that is itself an output must not be handed out as it is.
     is_variable = set(graph.variables.values())

@@ -136,9 +136,7 @@ def from_dlpack(dlpack: Any, *, copy: bool | None = None) -> "NDArray":
     array([5., 0., 0.], dtype=float32)
     """
     copy = None if copy is None else bool(copy)
-    if _core.is_recording() and getattr(
-        dlpack, "_mark", None
-    ):  # one of our own, which a capsule would strip of its history
+    if _core.is_recording() and getattr(dlpack, "_mark", None):  # ours; a capsule would drop its history
         return cast("NDArray", dlpack.copy() if copy else dlpack)
     if not is_array(dlpack):
         return take_capsule(dlpack, copy, legacy_is_read_only=False)
