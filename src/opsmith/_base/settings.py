@@ -42,6 +42,9 @@ CACHE_LIMIT = Setting(
 )
 COMPILER = Setting("CXX", "c++", "The compiler that `library.build` runs: GCC or Clang, with C++17.")
 CUDA_COMPILER = Setting("NVCC", "nvcc", "The compiler for `.cu` sources.")
+VISIBLE_GPUS = Setting(
+    "CUDA_VISIBLE_DEVICES", "", "CUDA's own. A build has machine code for the GPUs it shows."
+)
 CAPTURE_OUTPUT = Setting(
     "OPSMITH_CAPTURE_OUTPUT",
     "1",

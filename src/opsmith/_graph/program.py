@@ -98,8 +98,8 @@ class Program:
                     raise
             for value in changing:
                 snapshots[step, value] = _core.Snapshot(self._arrays[value], will_change=True)
-        for value in self._watched if watch else ():
-            snapshots[value] = _core.Snapshot(self._arrays[value])
+        if watch:
+            snapshots.update({key: _core.Snapshot(self._arrays[key]) for key in self._watched})
         self._snapshots = snapshots
 
     def backward(

@@ -185,11 +185,12 @@ batching.fancy_primitive_batchers[_ticket] = _ticket_for_each
 partial_eval.custom_partial_eval_rules[_ticket] = _unknown_before_the_loop
 
 # JAX 0.10 would even take a whole while_loop or custom_vjp out of a scan, with our calls inside it.
-if _hoist := getattr(loops, "_scan_known_hoisting", None):
+_hoist: Any = getattr(loops, "_scan_known_hoisting", None)
+if _hoist:
 
     def _hoist_unless_ordered(body: Any, constants: Any, residual_count: int) -> Any:
         if _EFFECT in body.effects:
             return body, constants, [False] * residual_count, []
         return _hoist(body, constants, residual_count)
 
-    loops._scan_known_hoisting = _hoist_unless_ordered  # type: ignore[assignment]
+    loops._scan_known_hoisting = _hoist_unless_ordered

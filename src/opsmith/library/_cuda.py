@@ -63,7 +63,7 @@ class Nvcc:
             return set(re.findall(r"ptxas .*-arch=sm_(\w+)", "\n".join(self._dry_run(*flags))))
 
         # Asking starts the GPU's driver, which is slow, and the answer stays the same.
-        key = (self.compiler.command, os.environ.get("CUDA_VISIBLE_DEVICES"))
+        key = (self.compiler.command, os.environ.get(settings.VISIBLE_GPUS.name))  # unset is not empty
         if key not in _gpus_here:
             _gpus_here[key] = targets("-arch=native")
         default = targets()
