@@ -2,7 +2,7 @@
 
 import errno
 import os
-import shutil
+import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -79,7 +79,7 @@ class _Draft:
                 raise MXNetError("it is read-only")
             with self.file.open("xb") as file:
                 if self.target.exists():
-                    shutil.copymode(self.target, self.file)
+                    self.file.chmod(stat.S_IMODE(self.target.stat().st_mode))
                 writer(file)
                 file.flush()
                 os.fsync(file.fileno())

@@ -4,7 +4,6 @@ import fcntl
 import functools
 import os
 import resource
-import shutil
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,9 +15,14 @@ from . import elf
 
 Result = TypeVar("Result")
 
-find_program = shutil.which
 check_library, with_private_statics = elf.check, elf.with_private_statics
 at_fork = os.register_at_fork
+
+
+def find_program(name: str, path: str | None = None) -> str | None:
+    import shutil
+
+    return shutil.which(name, path=path)
 
 
 def core_count() -> int:
