@@ -1,6 +1,7 @@
 """Large arrays, where the kernel is all that counts."""
 
 import importlib
+import os
 import subprocess
 import sys
 
@@ -41,4 +42,6 @@ def gemm(runtime: str, source: str = "", operator: str = "") -> Work:
 
 def importing(package: str) -> Work:
     """In a new interpreter, whose own start is included."""
-    return lambda: subprocess.run([sys.executable, "-c", f"import {package}"], check=True)
+    # An installed package has bytecode, so let the uncounted turn write it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    return lambda: subprocess.run([sys.executable, "-c", f"import {package}"], env=environment, check=True)
